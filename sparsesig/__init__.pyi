@@ -1,0 +1,3 @@
+from ._core.warnings import ConvergenceWarning as ConvergenceWarning
+
+__version__: str

@@ -1,0 +1,1 @@
+"""What every other floor shares: array intake, compilation, threads, progress and warnings."""

@@ -1,0 +1,102 @@
+"""Array intake: users' arrays are converted and checked once, at the entry."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Shape: TypeAlias = tuple[int, ...]
+
+
+def working_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    """Single precision for float16, float32, complex64 and small integers; else double."""
+    given = np.dtype(dtype)
+    if given.kind == "c":
+        return np.dtype(np.complex64 if given.itemsize <= 8 else np.complex128)
+    single = given.itemsize <= (4 if given.kind == "f" else 2)
+    return np.dtype(np.float32 if single else np.float64)
+
+
+def as_numbers(value: ArrayLike, name: str) -> Array:
+    """View `value` as a non-empty numeric array, in whatever type and layout it has."""
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    if array.dtype.kind not in "biufc":
+        raise TypeError(f"{name} must hold numbers, not {array.dtype} ({type(value).__name__})")
+    if array.size == 0:
+        raise ValueError(f"{name} is empty: its shape is {array.shape}")
+    return array
+
+
+def as_array(
+    value: ArrayLike,
+    name: str,
+    *,
+    shape: Shape | None = None,
+    real: bool = False,
+    allow_nan: bool = False,
+) -> Array:
+    """Return `value` as a finite floating-point array in the one layout that kernels take.
+
+    Masked entries become NaN. The result may be `value` itself, so never write to it.
+    """
+    array = as_numbers(value, name)
+    if shape is not None and array.shape != shape:
+        raise ValueError(f"{name} has shape {array.shape}, but {shape} is expected")
+    if real and array.dtype.kind == "c":
+        raise TypeError(f"{name} must be real, not {array.dtype}")
+    array = np.require(array, working_dtype(array.dtype), ["C", "A", "W"])
+    if isinstance(value, np.ma.MaskedArray):
+        array = np.where(np.ma.getmaskarray(value), np.nan, array)
+    require_finite(array, name, allow_nan=allow_nan)
+    return array
+
+
+def require_finite(array: Array, name: str, *, allow_nan: bool = False) -> None:
+    if np.isfinite(array).all():
+        return
+    if count := np.count_nonzero(np.isinf(array)):
+        raise ValueError(f"{name} must be finite, but {count} of its entries are infinite")
+    if not allow_nan:
+        count = np.count_nonzero(np.isnan(array))
+        raise ValueError(f"{name} must be finite, but {count} of its entries are NaN or masked")
+
+
+def as_mask(value: ArrayLike, name: str) -> Array:
+    """Return a boolean copy of `value`, true where it is not zero."""
+    array = as_numbers(value, name)
+    require_finite(array, name)
+    return np.ascontiguousarray(array != 0)
+
+
+def read_only(array: Array) -> Array:
+    """Return a private copy that nobody can change."""
+    copy = np.array(array, order="C")
+    copy.flags.writeable = False
+    return copy
+
+
+def real_dtype(array: Array) -> np.dtype[Any]:
+    return np.finfo(array.dtype).dtype
+
+
+def in_precision_of(array: Array, values: ArrayLike) -> Array:
+    """Cast `values` to the precision of `array`, keeping them real or complex as they are."""
+    precision = real_dtype(array)
+    if np.iscomplexobj(values):
+        return np.asarray(values, np.result_type(precision, np.complex64))
+    return np.asarray(values, precision)
+
+
+def on_parts(transform: Callable[[Array], Array], array: Array) -> Array:
+    """Extend a real linear `transform` to complex arrays."""
+    if array.dtype.kind != "c":
+        return transform(array)
+    real = transform(np.ascontiguousarray(array.real))
+    result = np.empty(real.shape, array.dtype)
+    result.real, result.imag = real, transform(np.ascontiguousarray(array.imag))
+    return result

@@ -1,0 +1,61 @@
+"""Atomic writes, and the versioned ``.npz`` container of everything that users can store."""
+
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .arrays import Array
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary path, which becomes `path` only if the block succeeds."""
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
+    if target.is_dir():
+        raise IsADirectoryError(f"cannot write {path}: it is a folder")
+    temporary = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        yield temporary
+        os.replace(temporary, target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def save_record(path: PathLike, kind: str, version: int, fields: Mapping[str, Any]) -> None:
+    """Write numeric and text arrays to exactly `path`, tagged with their kind and version."""
+    tagged: dict[str, Any] = {"format": f"sparsesig.{kind}", "version": version, **fields}
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        np.savez_compressed(file, **tagged)
+
+
+def load_record(
+    path: PathLike, kind: str, version: int, required: Collection[str]
+) -> dict[str, Array]:
+    """Read what `save_record` wrote at `version` or earlier. Nothing is unpickled."""
+    with open(path, "rb") as file:
+        try:
+            fields = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, OSError, RuntimeError) as why:
+            raise ValueError(f"{path} is damaged or is not a .npz file: {why}") from None
+    stored = np.asarray(fields.get("version"))
+    if str(fields.get("format")) != f"sparsesig.{kind}" or stored.shape or stored.dtype.kind != "i":
+        raise ValueError(f"{path} does not hold a sparsesig {kind}")
+    if stored > version:
+        raise ValueError(
+            f"{path} has format version {stored}, but this release reads up to version {version}: "
+            "upgrade sparsesig"
+        )
+    if absent := [name for name in required if name not in fields]:
+        raise ValueError(f"{path} is damaged: it lacks {', '.join(absent)}")
+    return fields

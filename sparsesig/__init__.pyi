@@ -1,3 +1,9 @@
+from . import losses as losses
+from . import operators as operators
+from . import penalties as penalties
+from . import solvers as solvers
+from . import testing as testing
 from ._core.warnings import ConvergenceWarning as ConvergenceWarning
+from .solvers import solve as solve
 
 __version__: str

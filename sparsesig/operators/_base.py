@@ -1,0 +1,304 @@
+"""The operator protocol and its algebra."""
+
+from __future__ import annotations
+
+import cmath
+import math
+import numbers
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .._core.arrays import Array, Shape, as_array
+from .._core.immutable import Immutable
+from ._spectrum import Spectrum
+
+if TYPE_CHECKING:
+    from scipy.sparse.linalg import LinearOperator
+
+# An Operator, a NumPy or SciPy matrix, or a SciPy LinearOperator.
+OperatorLike: TypeAlias = Any
+
+
+class Operator(Immutable, ABC):
+    """A linear map from arrays of `in_shape` to arrays of `out_shape`.
+
+    ``A(x)`` applies it and ``A.H`` is its adjoint. Operators combine by ``@``, ``+``, ``-`` and
+    scalar ``*`` and ``/``. Results keep the precision of the argument.
+
+    A subclass sets the two shapes and defines ``_forward`` and ``_adjoint``. These receive
+    C-contiguous floating-point arrays of the right shape, and must not write to them. It may also
+    define ``_normal``, ``_norm_bound``, ``_normal_spectrum`` and ``_outer_spectrum``, which make
+    solvers faster. Check it with `sparsesig.testing.check_operator`.
+
+    Examples
+    --------
+    >>> import sparsesig as ss
+    >>> class Reverse(ss.operators.Operator):
+    ...     in_shape = out_shape = (3,)
+    ...     def _forward(self, x):
+    ...         return x[::-1].copy()
+    ...     _adjoint = _forward
+    >>> (2 * Reverse())([1.0, 2.0, 3.0])
+    array([6., 4., 2.])
+    """
+
+    in_shape: Shape
+    out_shape: Shape
+
+    __array_ufunc__ = None  # so that ``array @ operator`` and ``scalar * operator`` come here
+
+    @abstractmethod
+    def _forward(self, x: Array) -> Array:
+        """``A x``."""
+
+    @abstractmethod
+    def _adjoint(self, y: Array) -> Array:
+        """``A^H y``."""
+
+    def _normal(self, x: Array) -> Array:
+        """``A^H A x``."""
+        return self._adjoint(self._forward(x))
+
+    def _norm_bound(self) -> float | None:
+        """A number that is guaranteed not to be below the largest singular value."""
+        spectrum = self._normal_spectrum() or self._outer_spectrum()
+        return None if spectrum is None else math.sqrt(np.max(spectrum.values))
+
+    def _normal_spectrum(self) -> Spectrum | None:
+        """``A^H A`` in a basis that diagonalises it."""
+        return None
+
+    def _outer_spectrum(self) -> Spectrum | None:
+        """``A A^H`` in a basis that diagonalises it."""
+        return None
+
+    def __call__(self, x: ArrayLike) -> Array:
+        x = as_array(x, f"the input of {type(self).__name__.lstrip('_')}", shape=self.in_shape)
+        result = self._forward(x)
+        return result.copy() if np.may_share_memory(result, x) else result
+
+    @property
+    def H(self) -> Operator:
+        """The adjoint (conjugate transpose)."""
+        return _Adjoint(self)
+
+    @cached_property
+    def norm_bound(self) -> float | None:
+        """A guaranteed upper bound on the spectral norm, or None if none is known."""
+        return self._norm_bound()
+
+    def to_scipy(self, dtype: DTypeLike | None = None) -> LinearOperator:
+        """The same map on flat vectors, as a SciPy ``LinearOperator``.
+
+        `dtype` is the type that SciPy is told; by default, that of the result for real input.
+        """
+        from scipy.sparse.linalg import LinearOperator
+
+        return LinearOperator(
+            (math.prod(self.out_shape), math.prod(self.in_shape)),
+            matvec=lambda x: self(np.reshape(np.asarray(x), self.in_shape)).ravel(),
+            rmatvec=lambda y: self.H(np.reshape(np.asarray(y), self.out_shape)).ravel(),
+            dtype=self(np.zeros(self.in_shape)).dtype if dtype is None else dtype,
+        )
+
+    @overload
+    def __matmul__(self, other: Operator) -> Operator: ...
+    @overload
+    def __matmul__(self, other: OperatorLike) -> Any: ...
+    def __matmul__(self, other: OperatorLike) -> Any:
+        """Compose with an operator or matrix. An array of `in_shape` is applied to instead."""
+        if isinstance(other, np.ndarray | list):
+            is_matrix = np.ndim(other) == 2 and len(self.in_shape) == 1
+            if not is_matrix:
+                return self(other)
+        return _Product(self, as_operator(other))
+
+    def __rmatmul__(self, other: OperatorLike) -> Operator:
+        return _Product(as_operator(other), self)
+
+    def __add__(self, other: OperatorLike) -> Operator:
+        return _Sum(self, as_operator(other))
+
+    __radd__ = __add__
+
+    def __sub__(self, other: OperatorLike) -> Operator:
+        return self + -as_operator(other)
+
+    def __rsub__(self, other: OperatorLike) -> Operator:
+        return -self + other
+
+    def __mul__(self, factor: complex) -> Operator:
+        return _Scaled(self, factor)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: complex) -> Operator:
+        return _Scaled(self, 1 / divisor)
+
+    def __neg__(self) -> Operator:
+        return _Scaled(self, -1)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__.lstrip('_')}: {self.in_shape} -> {self.out_shape}>"
+
+
+def as_operator(A: OperatorLike) -> Operator:
+    """Return `A` as an `Operator`.
+
+    Parameters
+    ----------
+    A : Operator, 2-D array, SciPy sparse matrix, or an object with ``matvec`` and ``rmatvec``
+        The last kind covers SciPy's and PyLops's ``LinearOperator``.
+
+    Examples
+    --------
+    >>> import sparsesig as ss
+    >>> ss.operators.as_operator([[1, 2, 3], [4, 5, 6]])
+    <Matrix: (3,) -> (2,)>
+    """
+    from ._custom import Custom
+    from ._matrix import Matrix
+
+    if isinstance(A, Operator):
+        return A
+    if hasattr(A, "rmatvec"):
+        return Custom(A.matvec, A.rmatvec, in_shape=A.shape[1], out_shape=A.shape[0])
+    return Matrix(A)
+
+
+class _Adjoint(Operator):
+    def __init__(self, original: Operator) -> None:
+        self.original = original
+        self.in_shape, self.out_shape = original.out_shape, original.in_shape
+
+    @property
+    def H(self) -> Operator:
+        return self.original
+
+    def _forward(self, x: Array) -> Array:
+        return self.original._adjoint(x)
+
+    def _adjoint(self, y: Array) -> Array:
+        return self.original._forward(y)
+
+    def _norm_bound(self) -> float | None:
+        return self.original.norm_bound
+
+    def _normal_spectrum(self) -> Spectrum | None:
+        return self.original._outer_spectrum()
+
+    def _outer_spectrum(self) -> Spectrum | None:
+        return self.original._normal_spectrum()
+
+
+class _Scaled(Operator):
+    def __init__(self, original: Operator, factor: complex) -> None:
+        if not isinstance(factor, numbers.Complex):
+            raise TypeError(
+                f"an operator is scaled by a number, not by {type(factor).__name__}: "
+                "use @ to compose or apply it"
+            )
+        if not cmath.isfinite(factor):
+            raise ValueError(f"an operator's scale factor must be finite, not {factor}")
+        self.original: Operator = original
+        # A Python number leaves float32 arrays in float32.
+        self.factor: complex = complex(factor) if factor.imag else float(factor.real)
+        self.in_shape, self.out_shape = original.in_shape, original.out_shape
+
+    def _forward(self, x: Array) -> Array:
+        return self.factor * self.original._forward(x)
+
+    def _adjoint(self, y: Array) -> Array:
+        return self.factor.conjugate() * self.original._adjoint(y)
+
+    def _norm_bound(self) -> float | None:
+        bound = self.original.norm_bound
+        return None if bound is None else abs(self.factor) * bound
+
+    def _normal_spectrum(self) -> Spectrum | None:
+        return self._scaled(self.original._normal_spectrum())
+
+    def _outer_spectrum(self) -> Spectrum | None:
+        return self._scaled(self.original._outer_spectrum())
+
+    def _scaled(self, spectrum: Spectrum | None) -> Spectrum | None:
+        return spectrum and spectrum.scaled(abs(self.factor) ** 2)
+
+
+class _Sum(Operator):
+    def __init__(self, left: Operator, right: Operator) -> None:
+        if (left.in_shape, left.out_shape) != (right.in_shape, right.out_shape):
+            raise ValueError(f"cannot add {left} and {right}: their shapes differ")
+        self.left, self.right = left, right
+        self.in_shape, self.out_shape = left.in_shape, left.out_shape
+
+    def _forward(self, x: Array) -> Array:
+        return self.left._forward(x) + self.right._forward(x)
+
+    def _adjoint(self, y: Array) -> Array:
+        return self.left._adjoint(y) + self.right._adjoint(y)
+
+    def _norm_bound(self) -> float | None:
+        left, right = self.left.norm_bound, self.right.norm_bound
+        return None if left is None or right is None else left + right
+
+
+class _Product(Operator):
+    def __init__(self, left: Operator, right: Operator) -> None:
+        if left.in_shape != right.out_shape:
+            raise ValueError(
+                f"cannot compose {left} with {right}: the first takes shape {left.in_shape}, "
+                f"but the second gives shape {right.out_shape}"
+            )
+        self.left, self.right = left, right
+        self.in_shape, self.out_shape = right.in_shape, left.out_shape
+
+    def _forward(self, x: Array) -> Array:
+        return self.left._forward(np.ascontiguousarray(self.right._forward(x)))
+
+    def _adjoint(self, y: Array) -> Array:
+        return self.right._adjoint(np.ascontiguousarray(self.left._adjoint(y)))
+
+    def _normal(self, x: Array) -> Array:
+        inner = self.left._normal(np.ascontiguousarray(self.right._forward(x)))
+        return self.right._adjoint(np.ascontiguousarray(inner))
+
+    def _norm_bound(self) -> float | None:
+        left, right = self.left.norm_bound, self.right.norm_bound
+        return None if left is None or right is None else left * right
+
+    def _normal_spectrum(self) -> Spectrum | None:
+        return _sandwich(self.left._normal_spectrum(), self.right)
+
+    def _outer_spectrum(self) -> Spectrum | None:
+        return _sandwich(self.right._outer_spectrum(), self.left.H)
+
+
+def _sandwich(middle: Spectrum | None, side: Operator) -> Spectrum | None:
+    """The spectrum of ``side^H @ middle @ side``, where the parts give it away."""
+    if middle is None or (normal := side._normal_spectrum()) is None:
+        return None
+    if middle.uniform is not None:
+        return normal.scaled(middle.uniform)
+    outer = side._outer_spectrum()
+    if outer is None or not normal.uniform == outer.uniform == 1:
+        return None
+    stays_real = side._forward(np.zeros(side.in_shape, np.float32)).dtype.kind != "c"
+    basis = side if middle.basis is None else middle.basis @ side
+    return Spectrum(middle.values, basis, middle.real and stays_real)
+
+
+class Unitary(Operator):
+    """An operator whose adjoint is its inverse."""
+
+    def _normal(self, x: Array) -> Array:
+        return x
+
+    def _normal_spectrum(self) -> Spectrum | None:
+        return Spectrum(1.0)
+
+    _outer_spectrum = _normal_spectrum

@@ -1,0 +1,212 @@
+"""One level of the periodized wavelet transform on a stack of planes.
+
+Both directions are in polyphase form: two outputs from two inputs by a 2x2 matrix per pair of
+taps. Each row goes through both axes while it is in cache. The last sample of an odd length takes
+no part and joins the low band, which keeps the transform square and orthogonal.
+
+`image` is (planes, rows, columns). Details live at their packed places in ``packed[planes[p]]``,
+and the low-low band in the corner of ``coarse[p]``, which may be the same array. Unless `across` is
+true, only the middle axis is transformed. A job is one row of the low band.
+"""
+
+import numpy as np
+
+from .._core.arrays import Array
+from .._core.jit import inlined, kernel
+from .._core.simd import LANES, deinterleave, interleave, load, splat, store
+
+Place = tuple[Array, int]  # an array and an offset into its flat memory
+
+
+@kernel
+def _filter_pair(
+    a: Place, a_steps: Array, b: Place, b_steps: Array, taps: Array, u: Place, v: Place, count: int
+) -> None:
+    """(u[j], v[j]) = sum over k of taps[k] @ (a[a_steps[k] + j], b[b_steps[k] + j])."""
+    zero = splat(taps.dtype.type(0))
+    j = 0
+    while count >= 4 * LANES and j < count:
+        j = min(j, count - 4 * LANES)  # the last block overlaps the one before
+        u0 = u1 = u2 = u3 = v0 = v1 = v2 = v3 = zero
+        for k in range(len(taps)):
+            for side in range(2):
+                source, at = (a[0], a[1] + a_steps[k]) if side == 0 else (b[0], b[1] + b_steps[k])
+                to_u, to_v = splat(taps[k, 0, side]), splat(taps[k, 1, side])
+                x0, x1 = load(source, at + j), load(source, at + j + LANES)
+                x2, x3 = load(source, at + j + 2 * LANES), load(source, at + j + 3 * LANES)
+                u0, u1, u2, u3 = u0 + to_u * x0, u1 + to_u * x1, u2 + to_u * x2, u3 + to_u * x3
+                v0, v1, v2, v3 = v0 + to_v * x0, v1 + to_v * x1, v2 + to_v * x2, v3 + to_v * x3
+        for block, (first, second) in enumerate(((u0, v0), (u1, v1), (u2, v2), (u3, v3))):
+            store(u[0], u[1] + j + block * LANES, first)
+            store(v[0], v[1] + j + block * LANES, second)
+        j += 4 * LANES
+    for i in range(j, count):
+        first = second = taps.dtype.type(0)
+        for k in range(len(taps)):
+            x, y = a[0][a[1] + a_steps[k] + i], b[0][b[1] + b_steps[k] + i]
+            first += taps[k, 0, 0] * x + taps[k, 0, 1] * y
+            second += taps[k, 1, 0] * x + taps[k, 1, 1] * y
+        u[0][u[1] + i], v[0][v[1] + i] = first, second
+
+
+@inlined
+def _copy(source: Place, target: Place, count: int) -> None:
+    for i in range(count):
+        target[0][np.uint64(target[1] + i)] = source[0][np.uint64(source[1] + i)]
+
+
+@inlined
+def _wrap(index: int, period: int) -> int:
+    while index < 0:
+        index += period
+    while index >= period:
+        index -= period
+    return index
+
+
+@kernel
+def _split_row(
+    row: Place, length: int, taps: Array, ramp: Array, scratch: Array, low: Place, high: Place
+) -> None:
+    half, shift, (data, at) = length // 2, 1 - len(taps), row
+    padded = half + len(taps) - 1
+    j = 0
+    while j < padded:
+        source = 2 * j + shift
+        if source >= 0 and source + 2 * LANES <= 2 * half:
+            even, odd = deinterleave(load(data, at + source), load(data, at + source + LANES))
+            store(scratch, j, even)
+            store(scratch, padded + j, odd)
+            j += LANES
+        else:
+            scratch[j] = data[at + _wrap(source, 2 * half)]
+            scratch[padded + j] = data[at + _wrap(source + 1, 2 * half)]
+            j += 1
+    _filter_pair((scratch, 0), ramp, (scratch, padded), ramp, taps, low, high, half)
+    if length % 2:
+        low[0][low[1] + half] = data[at + length - 1]
+
+
+@kernel
+def _merge_row(
+    low: Place, high: Place, length: int, taps: Array, ramp: Array, scratch: Array, row: Place
+) -> None:
+    half, shift, (data, at) = length // 2, 1 - len(taps), row
+    margin = len(taps) - 1
+    padded = margin + half
+    for band, start in (low, 0), (high, padded):
+        _copy(band, (scratch, start + margin), half)
+        for j in range(margin):
+            scratch[start + j] = band[0][band[1] + _wrap(j - margin, half)]
+    even, odd = 2 * padded, 2 * padded + half
+    _filter_pair(
+        (scratch, 0), ramp, (scratch, padded), ramp, taps, (scratch, even), (scratch, odd), half
+    )
+    j = 0
+    while j < half:
+        target = 2 * j + shift
+        if target >= 0 and j + LANES <= half:
+            first, second = interleave(load(scratch, even + j), load(scratch, odd + j))
+            store(data, at + target, first)
+            store(data, at + target + LANES, second)
+            j += LANES
+        else:
+            data[at + _wrap(target, 2 * half)] = scratch[even + j]
+            data[at + _wrap(target + 1, 2 * half)] = scratch[odd + j]
+            j += 1
+    if length % 2:
+        data[at + length - 1] = low[0][low[1] + half]
+
+
+@kernel
+def analyse_planes(
+    image: Array,
+    packed: Array,
+    planes: Array,
+    coarse: Array,
+    taps: Array,
+    across: bool,
+    start: int,
+    stop: int,
+) -> None:
+    _, rows, columns = image.shape
+    pairs = rows // 2
+    low_rows, low_columns = rows - pairs, (columns + 1) // 2
+    source, details, smooth = image.reshape(-1), packed.reshape(-1), coarse.reshape(-1)
+    lines = np.empty(2 * columns if across else 0, image.dtype)
+    scratch = np.empty(columns + 2 * len(taps) if across else 0, image.dtype)
+    ramp, even_rows, odd_rows = np.arange(len(taps)), np.arange(len(taps)), np.arange(len(taps))
+    for job in range(start, stop):
+        plane, i = divmod(job, low_rows)
+        top = (source, plane * rows * columns)
+        low_low = (smooth, (plane * coarse.shape[1] + i) * coarse.shape[2])
+        upper = (planes[plane] * packed.shape[1] + i) * packed.shape[2]
+        lower = upper + low_rows * packed.shape[2]
+        low = (source, top[1] + (i + pairs) * columns)
+        if i < pairs:
+            for k in range(len(taps)):
+                first = 2 * (i + k) + 1 - len(taps)
+                even_rows[k] = _wrap(first, 2 * pairs) * columns
+                odd_rows[k] = _wrap(first + 1, 2 * pairs) * columns
+            low, high = ((lines, 0), (lines, columns)) if across else (low_low, (details, lower))
+            _filter_pair(top, even_rows, top, odd_rows, taps, low, high, columns)
+            if across:
+                high_high = (details, lower + low_columns)
+                _split_row(high, columns, taps, ramp, scratch, (details, lower), high_high)
+        if across:
+            _split_row(low, columns, taps, ramp, scratch, low_low, (details, upper + low_columns))
+        elif i >= pairs:
+            _copy(low, low_low, columns)
+
+
+@kernel
+def synthesise_planes(
+    image: Array,
+    packed: Array,
+    planes: Array,
+    coarse: Array,
+    taps: Array,
+    across: bool,
+    start: int,
+    stop: int,
+) -> None:
+    _, rows, columns = image.shape
+    pairs = rows // 2
+    low_rows, left = rows - pairs, (columns + 1) // 2 if across else columns
+    target, details, smooth = image.reshape(-1), packed.reshape(-1), coarse.reshape(-1)
+    lines = np.empty(2 * columns if across else 0, image.dtype)
+    scratch = np.empty(2 * columns + 2 * len(taps) if across else 0, image.dtype)
+    ramp, coarse_rows, packed_rows = (
+        np.arange(len(taps)),
+        np.arange(len(taps)),
+        np.arange(len(taps)),
+    )
+    for job in range(start, stop):
+        plane, i = divmod(job, low_rows)
+        low_low = (smooth, plane * coarse.shape[1] * coarse.shape[2])
+        upper = planes[plane] * packed.shape[1] * packed.shape[2]
+        lower = upper + low_rows * packed.shape[2]
+        if i >= pairs:
+            low = (smooth, low_low[1] + i * coarse.shape[2])
+            row = (target, (plane * rows + i + pairs) * columns)
+            if across:
+                high = (details, upper + i * packed.shape[2] + left)
+                _merge_row(low, high, columns, taps, ramp, scratch, row)
+            else:
+                _copy(low, row, columns)
+            continue
+        for k in range(len(taps)):
+            first = _wrap(i + k + 1 - len(taps), pairs)
+            coarse_rows[k], packed_rows[k] = first * coarse.shape[2], first * packed.shape[2]
+        even = (target, (plane * rows + _wrap(2 * i + 1 - len(taps), 2 * pairs)) * columns)
+        odd = (target, (plane * rows + _wrap(2 * i + 2 - len(taps), 2 * pairs)) * columns)
+        u, v = ((lines, 0), (lines, columns)) if across else (even, odd)
+        _filter_pair(low_low, coarse_rows, (details, lower), packed_rows, taps, u, v, left)
+        if across:
+            low, high = (details, upper + left), (details, lower + left)
+            u_right, v_right = (lines, left), (lines, columns + left)
+            _filter_pair(
+                low, packed_rows, high, packed_rows, taps, u_right, v_right, columns - left
+            )
+            _merge_row(u, u_right, columns, taps, ramp, scratch, even)
+            _merge_row(v, v_right, columns, taps, ramp, scratch, odd)

@@ -1,0 +1,129 @@
+"""The one loop that runs every algorithm: stopping, callbacks, progress and the warning."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from .._core.arrays import Array, real_dtype
+from .._core.checks import as_integer, as_nonnegative
+from .._core.progress import progress_bar
+from .._core.warnings import ConvergenceWarning, warn
+
+DUALITY_GAP = "duality gap"
+STATIONARITY = "stationarity"
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """What a solver found, and how far it can be trusted.
+
+    Attributes
+    ----------
+    x : ndarray
+        The solution.
+    converged : bool
+        Whether `optimality` is at most the tolerance.
+    n_iter : int
+        The number of iterations done.
+    objective : float
+        ``loss(A x) + penalty(x)``.
+    optimality : float
+        How far x is from optimal, as a ratio without units.
+    criterion : str
+        What `optimality` measures. With "duality gap", the objective is proved to exceed its
+        minimum by at most ``optimality * objective``. With "stationarity", it is the size of a
+        proximal gradient step relative to the gradient at zero, which bounds nothing.
+    """
+
+    x: Array = field(repr=False)
+    converged: bool
+    n_iter: int
+    objective: float
+    optimality: float
+    criterion: str
+
+
+Callback: TypeAlias = Callable[[Result], object]
+
+
+class Certificate(NamedTuple):
+    objective: float
+    optimality: float
+    criterion: str
+
+
+class Iterate(NamedTuple):
+    """What an algorithm yields, starting with its initial point. The functions run on demand.
+
+    `forecast` is a cheap guess of the optimality, for algorithms whose certificate is costly.
+    """
+
+    x: Array
+    certify: Callable[[], Certificate]
+    forecast: Callable[[], float] | None = None
+
+
+def default_tolerance(x: Array) -> float:
+    return 1e-6 if real_dtype(x).itemsize == 8 else 1e-4
+
+
+def drive(
+    name: str,
+    iterates: Iterator[Iterate],
+    *,
+    tol: float | None,
+    max_iter: int,
+    callback: Callback | None = None,
+    progress: bool = False,
+    longest_wait: int = 1,
+) -> Result:
+    """Run `iterates` until one is certified within `tol`.
+
+    Checks thin out as the run grows, to one in `longest_wait` iterations, so that they add a
+    bounded share to its cost and to its length.
+    """
+    first = next(iterates)
+    tol = default_tolerance(first.x) if tol is None else as_nonnegative(tol, "tol")
+    max_iter = as_integer(max_iter, "max_iter", at_least=0)
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be a function, not {type(callback).__name__}")
+    next_check = 0
+    with progress_bar(progress, name, max_iter) as bar:
+        for n_iter, iterate in enumerate(itertools.chain([first], iterates)):
+            bar.update(min(n_iter, 1))
+            result = None
+            if callback is not None and n_iter > 0:
+                result = _result(iterate, n_iter, tol)
+                if callback(result) is True:
+                    return result
+            if n_iter == max_iter:
+                break
+            if n_iter == next_check:
+                next_check += min(1 + n_iter // 4, longest_wait)
+                optimality = iterate.forecast() if iterate.forecast else -math.inf
+                if not optimality > tol:
+                    result = result or _result(iterate, n_iter, tol)
+                    if result.converged:
+                        return result
+                    optimality = result.optimality
+                bar.set_postfix_str(f"optimality {optimality:.1e}", refresh=False)
+    result = _result(iterate, n_iter, tol)
+    if not result.converged:
+        warn(
+            f"{name} stopped after {n_iter} iterations with a relative {result.criterion} of "
+            f"{result.optimality:.2g}, above tol={tol:g}: raise max_iter or tol",
+            ConvergenceWarning,
+        )
+    return result
+
+
+def _result(iterate: Iterate, n_iter: int, tol: float) -> Result:
+    objective, optimality, criterion = iterate.certify()
+    if math.isnan(objective) or math.isnan(optimality):
+        raise FloatingPointError(
+            "the solver diverged or overflowed: check the operator's adjoint and norm bound with "
+            "sparsesig.testing.check_operator"
+        )
+    return Result(iterate.x.copy(), optimality <= tol, n_iter, objective, optimality, criterion)

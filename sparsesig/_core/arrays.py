@@ -1,13 +1,20 @@
 """Array intake: users' arrays are converted and checked once, at the entry."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from .jit import exact_kernel
+
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
+
+_WORKING_DTYPES = frozenset(map(np.dtype, "fdFD"))
+_HUGE_PAGE = 2 << 20
+_LARGE = 100_000
 
 
 def working_dtype(dtype: DTypeLike) -> np.dtype[Any]:
@@ -49,7 +56,8 @@ def as_array(
         raise ValueError(f"{name} has shape {array.shape}, but {shape} is expected")
     if real and array.dtype.kind == "c":
         raise TypeError(f"{name} must be real, not {array.dtype}")
-    array = np.require(array, working_dtype(array.dtype), ["C", "A", "W"])
+    if not (array.dtype in _WORKING_DTYPES and array.flags.carray):
+        array = array.astype(working_dtype(array.dtype), order="C")
     if isinstance(value, np.ma.MaskedArray):
         array = np.where(np.ma.getmaskarray(value), np.nan, array)
     require_finite(array, name, allow_nan=allow_nan)
@@ -57,7 +65,10 @@ def as_array(
 
 
 def require_finite(array: Array, name: str, *, allow_nan: bool = False) -> None:
-    if np.isfinite(array).all():
+    scannable = (
+        array.size > _LARGE and array.dtype in (np.float32, np.float64) and array.flags.carray
+    )
+    if _all_finite(array.reshape(-1)) if scannable else np.isfinite(array).all():
         return
     if count := np.count_nonzero(np.isinf(array)):
         raise ValueError(f"{name} must be finite, but {count} of its entries are infinite")
@@ -100,3 +111,23 @@ def on_parts(transform: Callable[[Array], Array], array: Array) -> Array:
     result = np.empty(real.shape, array.dtype)
     result.real, result.imag = real, transform(np.ascontiguousarray(array.imag))
     return result
+
+
+def aligned_empty(shape: Shape, dtype: DTypeLike) -> Array:
+    """An uninitialised array that, if it is large, starts on a huge page.
+
+    A fresh array's ragged ends fault in small pages, which can cost more than a fast transform.
+    """
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < _HUGE_PAGE * 3 // 2:
+        return np.empty(shape, dtype)
+    memory = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _HUGE_PAGE)
+
+
+@exact_kernel
+def _all_finite(values: Array) -> bool:
+    finite = True
+    for i in range(values.size):
+        finite &= values[i] - values[i] == 0
+    return finite

@@ -24,9 +24,17 @@ def exact_kernel(function: Function) -> Function:
     return _compile(function)
 
 
+def borrowing_kernel(function: Function) -> Function:
+    """Compile a kernel that neither allocates nor returns arrays, and so counts no references.
+
+    Counting is an atomic operation per array per call, which dominates short inner loops.
+    """
+    return _compile(function, fastmath=set(_FAST_MATH), _nrt=False)
+
+
 def inlined(function: Function) -> Function:
-    """Compile a small helper of kernels, to be merged into each caller."""
-    return _compile(function, fastmath=set(_FAST_MATH), forceinline=True)
+    """Compile a small helper of kernels, which borrows its arrays, into each caller."""
+    return _compile(function, fastmath=set(_FAST_MATH), forceinline=True, _nrt=False)
 
 
 def _compile(function: Function, **options: Any) -> Function:

@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 # Waking a thread costs about as much as this many multiply-adds in a vectorised kernel.
-_WORK_PER_THREAD = 1_500_000
+_WORK_PER_THREAD = 4_000_000
 _MOST_THREADS = 256
 
 _workers: ContextVar[int | None] = ContextVar("workers", default=None)
@@ -106,8 +106,8 @@ def run_in_ranges(function: Callable[[int, int], object], count: int, work: floa
     `work` is the total in multiply-adds; small jobs stay on this thread. The ranges depend on the
     number of workers, so each index must give the same bits in any range.
     """
-    parts = min(worker_count(), count, int(work // _WORK_PER_THREAD))
-    if parts <= 1:
+    parts = min(count, int(work // _WORK_PER_THREAD))
+    if parts <= 1 or (parts := min(parts, worker_count())) == 1:
         function(0, count)
     else:
         map_threads(lambda i: function(i * count // parts, (i + 1) * count // parts), range(parts))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from .._core.arrays import Array, as_array, read_only
+from .._core.arrays import Array, Shape, as_array, read_only
 from .._core.checks import Axes, ShapeLike, as_axes, as_choice, as_shape
 from ._base import Operator
 from ._convolution import cheapest_convolution
@@ -54,7 +54,7 @@ class Blur(Operator):
         self.psf = read_only(psf.astype(np.result_type(psf, float)))
         expanded = self.psf.reshape(psf.shape + (1,) * (len(self.in_shape) - psf.ndim))
         self._kernel: Array = np.moveaxis(expanded, range(psf.ndim), self.axes)
-        extents = self._kernel.shape
+        extents: Shape = self._kernel.shape
         if boundary == "valid":
             self._margins: list[tuple[int, int]] = [(0, 0)] * len(extents)
         else:

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Array, Shape, as_array, on_parts
+from .._core.arrays import Array, as_array, on_parts
 from .._core.checks import Axes, ShapeLike, as_axes, as_nonnegative, as_shape
-from .._core.threads import run_in_ranges
 from ._base import Operator
 from ._spectrum import Spectrum
 from ._wavelet_filters import FilterBank
-from ._wavelet_kernels import analyse_planes, synthesise_planes
+from ._wavelet_pyramid import Pyramid
 
 
 class Wavelet(Operator):
@@ -53,18 +52,16 @@ class Wavelet(Operator):
         sizes = tuple(self.in_shape[axis] for axis in self.axes)
         self.level = self._filters.checked_level(level, min(sizes))
         self._sizes = [tuple(-(-n >> depth) for n in sizes) for depth in range(self.level + 1)]
-        # Kernels see the other axes first, and a signal as a plane of one row.
         others = tuple(axis for axis in range(len(self.in_shape)) if axis not in self.axes)
         self._order = others + self.axes
+        self._original_order = tuple(map(self._order.index, range(len(self._order))))
         batch = math.prod(self.in_shape[axis] for axis in others)
-        self._shapes = [(batch, *(1,) * (len(size) == 1), *size) for size in self._sizes]
-        numbers = np.arange(math.prod(self._shapes[0][:-2])).reshape(self._shapes[0][:-2])
-        self._planes = [numbers[_corner(shape[:-2])].flatten() for shape in self._shapes]
+        self._pyramid = Pyramid(batch, self._sizes)
 
     def inverse(self, coefficients: ArrayLike) -> Array:
         """The array with these coefficients. For an orthogonal wavelet this is ``W.H``."""
         coefficients = as_array(coefficients, "coefficients", shape=self.out_shape)
-        return self._apply(self._synthesise, self._filters.synthesis, coefficients)
+        return self._apply(self._pyramid.synthesise, self._filters.synthesis, coefficients)
 
     @property
     def bands(self) -> list[tuple[slice, ...]]:
@@ -90,10 +87,10 @@ class Wavelet(Operator):
         return result
 
     def _forward(self, x: Array) -> Array:
-        return self._apply(self._analyse, self._filters.analysis, x)
+        return self._apply(self._pyramid.analyse, self._filters.analysis, x)
 
     def _adjoint(self, y: Array) -> Array:
-        return self._apply(self._synthesise, self._filters.analysis, y)
+        return self._apply(self._pyramid.synthesise, self._filters.analysis, y)
 
     def _normal_spectrum(self) -> Spectrum | None:
         return Spectrum(1.0) if self._filters.orthogonal else None
@@ -103,48 +100,11 @@ class Wavelet(Operator):
     def _apply(self, direction: Callable[[Array, Array], Array], filters: Array, x: Array) -> Array:
         if self.level == 0:
             return x.copy()
-        arranged = np.require(x.transpose(self._order), requirements=["C", "W"])
-        result = on_parts(partial(direction, filters), arranged.reshape(self._shapes[0]))
-        return np.ascontiguousarray(
-            result.reshape(arranged.shape).transpose(np.argsort(self._order))
-        )
-
-    def _analyse(self, filters: Array, image: Array) -> Array:
-        taps = np.array(filters.reshape(2, -1, 2).transpose(1, 0, 2), image.dtype, order="C")
-        packed = np.empty_like(image)
-        for depth, (shape, low_shape) in enumerate(itertools.pairwise(self._shapes)):
-            for axis in range(1, image.ndim - 2):
-                image, source = np.empty_like(image), image
-                _along_axis(analyse_planes, source, image, taps, axis)
-            coarse = np.empty(shape[:-2] + low_shape[-2:], image.dtype)
-            self._on_planes(analyse_planes, image, packed, coarse, taps, depth)
-            if image.ndim > 3 or depth == self.level - 1:
-                packed[_corner(coarse.shape)] = coarse
-            image = np.ascontiguousarray(coarse[_corner(low_shape)])
-        return packed
-
-    def _synthesise(self, filters: Array, packed: Array) -> Array:
-        reversed_pairs = filters.reshape(2, -1, 2)[:, ::-1]
-        taps = np.array(reversed_pairs.transpose(1, 2, 0), packed.dtype, order="C")
-        image = packed[_corner(self._shapes[-1])].copy()
-        for depth in reversed(range(self.level)):
-            shape, coarse = self._shapes[depth], image
-            if packed.ndim > 3:
-                coarse = packed[_corner(shape[:-2] + image.shape[-2:])].copy()
-                coarse[_corner(image.shape)] = image
-            image = np.empty(shape, packed.dtype)
-            self._on_planes(synthesise_planes, image, packed, coarse, taps, depth)
-            for axis in range(1, image.ndim - 2):
-                image, source = np.empty_like(image), image
-                _along_axis(synthesise_planes, image, source, taps, axis)
-        return image
-
-    def _on_planes(
-        self, kernel: Any, image: Array, packed: Array, coarse: Array, taps: Array, depth: int
-    ) -> None:
-        image, packed, coarse = (a.reshape(-1, *a.shape[-2:]) for a in (image, packed, coarse))
-        run = partial(kernel, image, packed, self._planes[depth], coarse, taps, True)
-        run_in_ranges(run, len(image) * coarse.shape[1], image.size * taps.size)
+        arranged = x.transpose(self._order)
+        if not (arranged.flags.c_contiguous and arranged.flags.writeable):
+            arranged = arranged.copy()
+        result = on_parts(partial(direction, filters), arranged).reshape(arranged.shape)
+        return np.ascontiguousarray(result.transpose(self._original_order))
 
 
 def band_weights(coarse: float, details: float | Sequence[float], level: int, ndim: int) -> Array:
@@ -154,14 +114,3 @@ def band_weights(coarse: float, details: float | Sequence[float], level: int, nd
         raise ValueError(f"details must be one non-negative number or {level}, not {details}")
     per_band = np.repeat(np.broadcast_to(given, level), 2**ndim - 1)
     return np.append(as_nonnegative(coarse, "coarse"), per_band)
-
-
-def _along_axis(kernel: Any, image: Array, packed: Array, taps: Array, axis: int) -> None:
-    shape = (math.prod(image.shape[:axis]), image.shape[axis], -1)
-    image, packed = image.reshape(shape), packed.reshape(shape)
-    run = partial(kernel, image, packed, np.arange(len(image)), packed, taps, False)
-    run_in_ranges(run, len(image) * ((shape[1] + 1) // 2), image.size * taps.size / 2)
-
-
-def _corner(shape: Shape) -> tuple[slice, ...]:
-    return tuple(slice(0, n) for n in shape)

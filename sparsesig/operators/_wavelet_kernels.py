@@ -12,13 +12,13 @@ true, only the middle axis is transformed. A job is one row of the low band.
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.jit import inlined, kernel
+from .._core.jit import borrowing_kernel, inlined, kernel
 from .._core.simd import LANES, deinterleave, interleave, load, splat, store
 
 Place = tuple[Array, int]  # an array and an offset into its flat memory
 
 
-@kernel
+@inlined
 def _filter_pair(
     a: Place, a_steps: Array, b: Place, b_steps: Array, taps: Array, u: Place, v: Place, count: int
 ) -> None:
@@ -64,56 +64,57 @@ def _wrap(index: int, period: int) -> int:
     return index
 
 
-@kernel
+@borrowing_kernel
 def _split_row(
     row: Place, length: int, taps: Array, ramp: Array, scratch: Array, low: Place, high: Place
 ) -> None:
-    half, shift, (data, at) = length // 2, 1 - len(taps), row
-    padded = half + len(taps) - 1
-    j = 0
-    while j < padded:
-        source = 2 * j + shift
-        if source >= 0 and source + 2 * LANES <= 2 * half:
-            even, odd = deinterleave(load(data, at + source), load(data, at + source + LANES))
-            store(scratch, j, even)
-            store(scratch, padded + j, odd)
-            j += LANES
-        else:
-            scratch[j] = data[at + _wrap(source, 2 * half)]
-            scratch[padded + j] = data[at + _wrap(source + 1, 2 * half)]
-            j += 1
-    _filter_pair((scratch, 0), ramp, (scratch, padded), ramp, taps, low, high, half)
+    half, (data, at) = length // 2, row
+    # Unzip into two phases, each with a margin of wrapped samples on both sides.
+    margin = len(taps) // 2
+    even = -(-margin // LANES) * LANES  # aligned stores are the faster
+    odd = 3 * even + half
+    for j in range(0, half - LANES + 1, LANES):
+        first, second = deinterleave(load(data, at + 2 * j), load(data, at + 2 * j + LANES))
+        store(scratch, even + j, first)
+        store(scratch, odd + j, second)
+    for j in range(half - half % LANES, half):
+        scratch[even + j], scratch[odd + j] = data[at + 2 * j], data[at + 2 * j + 1]
+    for j in range(margin):
+        before, after = _wrap(j - margin, half), _wrap(j, half)
+        for phase in even, odd:
+            scratch[phase - margin + j] = scratch[phase + before]
+            scratch[phase + half + j] = scratch[phase + after]
+    a, b = (even - margin, odd - margin) if len(taps) % 2 else (odd - margin, even - margin + 1)
+    _filter_pair((scratch, a), ramp, (scratch, b), ramp, taps, low, high, half)
     if length % 2:
         low[0][low[1] + half] = data[at + length - 1]
 
 
-@kernel
+@borrowing_kernel
 def _merge_row(
     low: Place, high: Place, length: int, taps: Array, ramp: Array, scratch: Array, row: Place
 ) -> None:
     half, shift, (data, at) = length // 2, 1 - len(taps), row
     margin = len(taps) - 1
     padded = margin + half
-    for band, start in (low, 0), (high, padded):
-        _copy(band, (scratch, start + margin), half)
-        for j in range(margin):
-            scratch[start + j] = band[0][band[1] + _wrap(j - margin, half)]
+    _copy(low, (scratch, margin), half)
+    _copy(high, (scratch, padded + margin), half)
+    for j in range(margin):
+        source = margin + _wrap(j - margin, half)
+        scratch[j], scratch[padded + j] = scratch[source], scratch[padded + source]
     even, odd = 2 * padded, 2 * padded + half
     _filter_pair(
         (scratch, 0), ramp, (scratch, padded), ramp, taps, (scratch, even), (scratch, odd), half
     )
-    j = 0
-    while j < half:
-        target = 2 * j + shift
-        if target >= 0 and j + LANES <= half:
-            first, second = interleave(load(scratch, even + j), load(scratch, odd + j))
-            store(data, at + target, first)
-            store(data, at + target + LANES, second)
-            j += LANES
-        else:
-            data[at + _wrap(target, 2 * half)] = scratch[even + j]
-            data[at + _wrap(target + 1, 2 * half)] = scratch[odd + j]
-            j += 1
+    wrapped = len(taps) // 2 if half >= len(taps) + LANES else half
+    for j in range(wrapped):
+        data[at + _wrap(2 * j + shift, 2 * half)] = scratch[even + j]
+        data[at + _wrap(2 * j + shift + 1, 2 * half)] = scratch[odd + j]
+    for block in range(wrapped, half, LANES):
+        j = min(block, half - LANES)
+        first, second = interleave(load(scratch, even + j), load(scratch, odd + j))
+        store(data, at + 2 * j + shift, first)
+        store(data, at + 2 * j + shift + LANES, second)
     if length % 2:
         data[at + length - 1] = low[0][low[1] + half]
 
@@ -134,7 +135,7 @@ def analyse_planes(
     low_rows, low_columns = rows - pairs, (columns + 1) // 2
     source, details, smooth = image.reshape(-1), packed.reshape(-1), coarse.reshape(-1)
     lines = np.empty(2 * columns if across else 0, image.dtype)
-    scratch = np.empty(columns + 2 * len(taps) if across else 0, image.dtype)
+    scratch = np.empty(columns + 2 * len(taps) + 4 * LANES if across else 0, image.dtype)
     ramp, even_rows, odd_rows = np.arange(len(taps)), np.arange(len(taps)), np.arange(len(taps))
     for job in range(start, stop):
         plane, i = divmod(job, low_rows)
@@ -210,3 +211,35 @@ def synthesise_planes(
             )
             _merge_row(u, u_right, columns, taps, ramp, scratch, even)
             _merge_row(v, v_right, columns, taps, ramp, scratch, odd)
+
+
+@kernel
+def analyse_all_levels(image: Array, taps: Array, levels: int) -> Array:
+    """The whole transform in one call, for planes so small that Python would be the cost."""
+    packed, planes = np.empty_like(image), np.arange(len(image))
+    for _ in range(levels):
+        count, rows, columns = image.shape
+        coarse = np.empty((count, (rows + 1) // 2, (columns + 1) // 2), image.dtype)
+        analyse_planes(image, packed, planes, coarse, taps, *_all_jobs(coarse))
+        image = coarse
+    for plane, row in np.ndindex(image.shape[:2]):
+        _copy((image[plane, row], 0), (packed[plane, row], 0), image.shape[2])
+    return packed
+
+
+@kernel
+def synthesise_all_levels(packed: Array, taps: Array, levels: int) -> Array:
+    count, rows, columns = packed.shape
+    image, planes = packed, np.arange(count)
+    for depth in range(levels - 1, -1, -1):
+        coarse, image = (
+            image,
+            np.empty((count, -(-rows >> depth), -(-columns >> depth)), taps.dtype),
+        )
+        synthesise_planes(image, packed, planes, coarse, taps, *_all_jobs(image[:, ::2]))
+    return image
+
+
+@inlined
+def _all_jobs(low_rows: Array) -> tuple[bool, int, int]:
+    return True, 0, low_rows.shape[0] * low_rows.shape[1]

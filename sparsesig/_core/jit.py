@@ -1,6 +1,11 @@
 """The one way that this package compiles a function."""
 
+import inspect
+import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,10 +17,7 @@ _FAST_MATH = frozenset({"contract", "reassoc", "nsz", "arcp"})
 
 
 def kernel(function: Function) -> Function:
-    """Compile a serial kernel that releases the GIL, is cached on disk and may reorder sums.
-
-    The cache notices edits to the kernel's own file only, so keep its helpers beside it.
-    """
+    """Compile a serial kernel that releases the GIL, is cached on disk and may reorder sums."""
     return _compile(function, fastmath=set(_FAST_MATH))
 
 
@@ -38,9 +40,24 @@ def inlined(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: Any) -> Function:
+    # numba watches only a kernel's own file, so the name carries a digest of what it imports.
+    function.__qualname__ += f"_{_digest_of_imports(function.__module__):08x}"
     dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
     try:  # noqa: SIM105
         dispatcher.enable_caching()
     except RuntimeError:
         pass  # No folder is writable, so every process compiles for itself.
     return cast(Function, dispatcher)
+
+
+@cache
+def _digest_of_imports(module: str) -> int:
+    """A checksum of this file and of the files whose kernels `module` imports, at any depth."""
+    values = list(vars(sys.modules[module]).values())
+    sources = {value.__module__ for value in values if type(value).__module__.startswith("numba.")}
+    sources = {source for source in sources if source.startswith("sparsesig.")}
+    digest = zlib.crc32(Path(__file__).read_bytes())
+    for source in sorted(sources - {module}):
+        text = Path(inspect.getfile(sys.modules[source])).read_bytes()
+        digest = zlib.crc32(text, digest ^ _digest_of_imports(source))
+    return digest

@@ -2,7 +2,6 @@
 
 ``Lanes`` support ``+ - * /``. They are LLVM's portable vectors, so any processor runs them.
 Offsets count elements from the start of a C-contiguous array, and are never checked.
-Kernels in other files cache this code: delete their ``__pycache__`` after changing it.
 """
 
 import operator
@@ -19,6 +18,12 @@ Lanes: TypeAlias = Any
 
 _FLAGS = ("contract", "nsz")
 _INDEX = ir.IntType(32)
+# Shuffles between vectors at each distance. Only the last crosses the halves of a register.
+_TRANSPOSE_STAGES = (
+    (1, ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15])),
+    (2, ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15])),
+    (4, ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15])),
+)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -112,3 +117,44 @@ def _define_shuffles(first: list[int], second: list[int]) -> Any:
 # Sixteen consecutive elements to their even and odd ones, and back.
 deinterleave = _define_shuffles([0, 2, 4, 6, 8, 10, 12, 14], [1, 3, 5, 7, 9, 11, 13, 15])
 interleave = _define_shuffles([0, 8, 1, 9, 2, 10, 3, 11], [4, 12, 5, 13, 6, 14, 7, 15])
+
+
+@intrinsic
+def transpose(typing: Any, rows: Any) -> Any:
+    """The columns of a tuple of eight rows."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vectors = cgutils.unpack_tuple(builder, args[0], LANES)
+        for distance, orders in _TRANSPOSE_STAGES:
+            pairs = [(vectors[i], vectors[i + distance]) for i in range(LANES) if not i & distance]
+            mixed = [[_shuffle(builder, *pair, order) for order in orders] for pair in pairs]
+            vectors = [vector for pair in mixed for vector in pair]
+        return context.make_tuple(builder, signature.return_type, vectors[::2] + vectors[1::2])
+
+    return rows(rows), emit
+
+
+@intrinsic
+def where_less(typing: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
+    """`yes` in the lanes where ``a < b``, and `no` in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", args[0], args[1]), args[2], args[3])
+
+    return yes(a, b, yes, no), emit
+
+
+@intrinsic
+def with_low_bits(typing: Any, values: Any, bits: Any, mask: Any) -> Any:
+    """Float32 `values` whose bits under the integer `mask` come from the int32 lanes `bits`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        integers = args[1].type
+        keep = builder.not_(context.cast(builder, args[2], mask, types.int32))
+        first = builder.insert_element(ir.Constant(integers, ir.Undefined), keep, _INDEX(0))
+        kept = builder.and_(
+            builder.bitcast(args[0], integers), _shuffle(builder, first, first, [0] * LANES)
+        )
+        return builder.bitcast(builder.or_(kept, args[1]), args[0].type)
+
+    return values(values, bits, mask), emit

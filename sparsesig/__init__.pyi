@@ -1,9 +1,13 @@
+from . import denoising as denoising
 from . import losses as losses
 from . import operators as operators
 from . import penalties as penalties
 from . import solvers as solvers
 from . import testing as testing
 from ._core.warnings import ConvergenceWarning as ConvergenceWarning
+from .denoising import denoise as denoise
+from .noise import NoiseModel as NoiseModel
+from .noise import estimate_noise as estimate_noise
 from .solvers import solve as solve
 
 __version__: str

@@ -56,6 +56,11 @@ class UndecimatedWavelet(Operator):
         self._per_level = 2 ** len(self.axes) - 1
         self.out_shape = (1 + self.level * self._per_level, *self.in_shape)
 
+    @property
+    def bands(self) -> list[tuple[slice, ...]]:
+        """An index for each band: the coarse band, then the details from coarse to fine."""
+        return [(slice(i, i + 1),) for i in range(self.out_shape[0])]
+
     def weights(self, *, coarse: float = 0.0, details: float | Sequence[float] = 1.0) -> Array:
         """Weights for a penalty, which broadcast to the coefficients.
 

@@ -1,0 +1,56 @@
+"""Tasks work on arrays of shape (channels, *spatial). This converts to that form and back."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .arrays import Array, as_array
+from .checks import as_axis
+from .warnings import warn
+
+
+class Layout(NamedTuple):
+    """Where an array kept its channels. The parts of a complex array count as channels."""
+
+    channel_axis: int | None
+    is_complex: bool
+
+    def to_channels(self, array: Array) -> Array:
+        """A view, unless the array is complex."""
+        stack = (
+            array[None] if self.channel_axis is None else np.moveaxis(array, self.channel_axis, 0)
+        )
+        return np.concatenate([stack.real, stack.imag]) if self.is_complex else stack
+
+    def from_channels(self, stack: Array) -> Array:
+        if self.is_complex:
+            real, imaginary = np.split(stack, 2)
+            stack = real + 1j * imaginary
+        array = stack[0] if self.channel_axis is None else np.moveaxis(stack, 0, self.channel_axis)
+        return np.ascontiguousarray(array)
+
+
+def layout_of(array: Array, channel_axis: int | None, name: str) -> Layout:
+    """Check that `array` is a signal, an image or a volume, with or without channels."""
+    if channel_axis is not None:
+        channel_axis = as_axis(channel_axis, array.ndim, "channel_axis")
+    elif array.ndim == 3 and array.shape[-1] in (3, 4):
+        warn(
+            f"{name} has shape {array.shape} and is treated as a volume: "
+            "pass channel_axis=-1 if it is a colour image"
+        )
+    if not 1 <= array.ndim - (channel_axis is not None) <= 3:
+        raise ValueError(
+            f"{name} has shape {array.shape}, but must have 1, 2 or 3 axes besides channel_axis"
+        )
+    return Layout(channel_axis, array.dtype.kind == "c")
+
+
+def as_channels(
+    data: ArrayLike, channel_axis: int | None, name: str = "data"
+) -> tuple[Array, Layout]:
+    """Take in a user's image, in which NaN and masked entries are allowed."""
+    array = as_array(data, name, allow_nan=True)
+    layout = layout_of(array, channel_axis, name)
+    return layout.to_channels(array), layout

@@ -1,0 +1,67 @@
+"""``sparsesig demo``: degrade a photograph, restore it, and show the result."""
+
+import argparse
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import sparsesig as ss
+
+_DETAIL = np.s_[40:296, 130:386]
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser(
+        "demo", help="denoise and deblur a photograph, and draw the result"
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, default="sparsesig-demo.png", help="the figure (%(default)s)"
+    )
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    from matplotlib.figure import Figure
+    from skimage.data import camera
+
+    from .._core.files import replacing
+
+    with replacing(options.output) as temporary:
+        clean, rng = camera().astype(np.float32), np.random.default_rng(0)
+        psf = np.eye(9) / 9
+        blurred = ss.operators.Blur(clean.shape, psf)(clean)
+        jobs: list[tuple[str, str, Any, Callable[[Any], Any]]] = [
+            ("noisy", "denoised", rng.normal(clean, 25), ss.denoise),
+            ("blurred", "deblurred", rng.normal(blurred, 2), lambda y: _deblur(y, psf)),
+        ]
+        print("The first run compiles its kernels, which takes about half a minute.", flush=True)
+        figure = Figure(figsize=(8, 8.4), layout="constrained")
+        for axes, (before, after, damaged, restore) in zip(
+            figure.subplots(2, 2), jobs, strict=True
+        ):
+            restore(damaged[:64, :64])  # so that the time leaves out compilation
+            start = time.perf_counter()
+            restored = restore(damaged)
+            seconds = time.perf_counter() - start
+            titles = [f"{before}: {_psnr(damaged, clean)}", f"{after}: {_psnr(restored, clean)}"]
+            print(f"{titles[0]} -> {titles[1]} in {seconds:.2f} s", flush=True)
+            for ax, image, title in zip(axes, (damaged, restored), titles, strict=True):
+                ax.imshow(image[_DETAIL], cmap="gray", vmin=0, vmax=255)
+                ax.set_title(title)
+                ax.set_axis_off()
+        figure.savefig(temporary)
+    print(f"Wrote {options.output}")
+    return 0
+
+
+def _deblur(blurred: Any, psf: Any) -> Any:
+    W = ss.operators.Wavelet(blurred.shape, "sym4", level=3)
+    penalty = ss.penalties.L1(0.3, weights=W.weights())
+    return W.H(ss.solve(ss.operators.Blur(blurred.shape, psf) @ W.H, blurred, penalty, tol=1e-2).x)
+
+
+def _psnr(estimate: Any, truth: Any) -> str:
+    return f"{10 * np.log10(255**2 / np.mean((estimate - truth) ** 2)):.1f} dB"

@@ -1,0 +1,111 @@
+"""The front door of denoising."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.arrays import Array
+from .._core.channels import as_channels
+from .._core.checks import as_choice, as_nonnegative
+from .._core.progress import progress_bar
+from .._core.threads import using_workers
+from .._core.tiling import tiles
+from ..noise._estimate import noise_of
+from ..noise._model import NoiseModel
+from ._dct import denoise_dct
+from ._grouped import denoise_low_rank, denoise_nonlocal, fits_patches
+from ._noise_units import Denoiser, remove_noise
+from ._wavelet import denoise_wavelet
+
+_METHODS: dict[str, Denoiser] = {
+    "auto": denoise_nonlocal,
+    "nonlocal": denoise_nonlocal,
+    "lowrank": denoise_low_rank,
+    "wavelet": denoise_wavelet,
+    "dct": denoise_dct,
+}
+# By the number of spatial axes: the most samples in a tile, and its margin.
+_TILING = {1: (1 << 22, 1 << 12), 2: (1 << 20, 32), 3: (1 << 22, 12)}
+
+
+def denoise(
+    data: ArrayLike,
+    *,
+    sigma: ArrayLike | NoiseModel | None = None,
+    method: str = "auto",
+    strength: float = 1.0,
+    channel_axis: int | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Array:
+    """Remove the noise from a signal, an image or a volume.
+
+    Parameters
+    ----------
+    data : array
+        Real or complex, in any units. NaN and masked entries are missing: they stay as they are
+        and do not spread.
+    sigma : float, one float per channel, or NoiseModel, optional
+        The standard deviation of the noise, or a model of it. By default `estimate_noise` fits one.
+    method : {"auto", "nonlocal", "lowrank", "wavelet", "dct"}
+        "nonlocal" filters groups of similar patches, and is what "auto" picks for images and
+        volumes. "lowrank" goes on from there, for a little more quality at several times the cost.
+        Both use "wavelet" for signals and for images under 20 pixels on a side. "wavelet" is
+        translation-invariant, locally adaptive shrinkage. "dct" filters sliding blocks of an image,
+        or the whole spectrum of a signal.
+    strength : float
+        A factor on the noise level. Below 1 leaves grain and fine texture; above 1 is smoother.
+    channel_axis : int, optional
+        The axis of colours or other channels, which are filtered jointly.
+    workers : int, optional
+        The number of threads; by default, one for each CPU that the process may use. The result
+        does not depend on it.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    ndarray
+        Of the shape and in the units of `data`, not clipped. It is float32 for float32, float16 and
+        integers of up to 16 bits, and masked if `data` is.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> from skimage.data import camera
+    >>> clean = camera()[100:228, 200:328]
+    >>> noisy = np.random.default_rng(0).normal(clean, 20)
+    >>> bool(np.std(ss.denoise(noisy) - clean) < 9)
+    True
+    """
+    denoiser = _METHODS[as_choice(method, "method", _METHODS)]
+    strength = as_nonnegative(strength, "strength")
+    with using_workers(workers):
+        stack, layout = as_channels(data, channel_axis)
+        model = noise_of(stack, layout, sigma)
+        result = stack.copy("K")
+        if strength > 0 and (model.signal_dependent or model.sigma > 0):
+            _denoise_tiles(stack, model, denoiser, strength, result, progress)
+    array = layout.from_channels(result)
+    if isinstance(data, np.ma.MaskedArray):
+        return np.ma.masked_array(array, np.ma.getmaskarray(data).copy())
+    return array
+
+
+def _denoise_tiles(
+    stack: Array, model: NoiseModel, denoiser: Denoiser, strength: float, out: Array, progress: bool
+) -> None:
+    single = tuple(axis for axis in range(1, stack.ndim) if stack.shape[axis] == 1)[
+        : stack.ndim - 2
+    ]
+    stack, out = stack.squeeze(single), out.squeeze(single)
+    shape = stack.shape[1:]
+    if denoiser in (denoise_nonlocal, denoise_low_rank) and not fits_patches(shape):
+        denoiser = denoise_wavelet
+    most_samples, margin = _TILING[len(shape)]
+    with progress_bar(progress, "denoise", math.prod(shape), unit="px") as bar:
+        for tile in tiles(shape, most_samples // max(len(stack) // 4, 1), margin):
+            cleaned = remove_noise(stack[:, *tile.outer], model, denoiser, strength)[:, *tile.kept]
+            out[:, *tile.inner] = cleaned
+            bar.update(cleaned[0].size)

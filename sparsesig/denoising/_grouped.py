@@ -1,0 +1,97 @@
+"""Denoising by groups of similar patches, for unit white noise.
+
+The constants were tuned on scikit-image's photographs, at noise levels from 4% to 20% of the range.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import fft
+
+from .._core.arrays import Array, Shape
+from .._core.threads import worker_count
+from .._patches.filters import low_rank_noise, steepening, thresholded_noise
+from .._patches.groups import Groups, Search
+
+_SMALLEST_IMAGE = 20
+_SMALLEST_VOLUME = 8
+_HARD_THRESHOLD = 2.5
+_GUIDES = 3  # channels come strongest first, and the weaker help to match only once denoised
+_COARSE_CUTOFF = 0.3  # as a share of the half-size image's highest frequency
+_COARSER_SCALES = 2
+
+
+def fits_patches(shape: Shape) -> bool:
+    """Whether every patch of an array of spatial `shape` has enough others to be grouped with."""
+    return is_solid(shape) or (len(shape) > 1 and min(shape[-2:]) >= _SMALLEST_IMAGE)
+
+
+def is_solid(shape: Shape) -> bool:
+    return len(shape) == 3 and min(shape) >= _SMALLEST_VOLUME
+
+
+def denoise_nonlocal(noisy: Array) -> Array:
+    return _with_coarser_scale(noisy, _two_passes(noisy), _COARSER_SCALES)
+
+
+def denoise_low_rank(noisy: Array) -> Array:
+    """Go on from two passes: put some noise back, group again, and shrink the groups again."""
+    volume = as_volume(noisy)
+    estimate = iterate = as_volume(_two_passes(noisy))
+    search = _searches(volume.shape[1:])[2]
+    for round_, threshold in enumerate((0.15, 0.15, 0.135)):
+        iterate = estimate + 0.2 * (volume - estimate) + 0.2 * (iterate - estimate)
+        groups = Groups(estimate[:_GUIDES], search, phase=round_)
+        estimate = iterate - low_rank_noise(groups, iterate, None, threshold, steepening(1.8, 1.5))
+    return _with_coarser_scale(noisy, estimate.reshape(noisy.shape), _COARSER_SCALES)
+
+
+def _two_passes(noisy: Array) -> Array:
+    """Threshold groups in a fixed transform; then shrink them in the basis that this suggests."""
+    volume = as_volume(noisy)
+    first, second, _ = _searches(volume.shape[1:])
+    noise = thresholded_noise(Groups(volume[:1], first), volume, _HARD_THRESHOLD)
+    basic = volume - noise
+    groups = Groups(basic[:_GUIDES], second, phase=2)
+    blend, pilot = basic + 0.75 * noise, basic + 0.15 * noise
+    return (blend - low_rank_noise(groups, blend, pilot, 0.25, steepening(1.8))).reshape(
+        noisy.shape
+    )
+
+
+def _searches(shape: Shape) -> tuple[Search, Search, Search]:
+    """For the first pass, the second, and the rounds of the low-rank method."""
+    if is_solid(shape):
+        first = Search((4, 4, 4), (3, 3, 3), (5, 5, 4), 16, locality=0.15)
+        second = replace(first, group_size=32, locality=0.08)
+        return first, second, second
+    planes = min(shape[0] - 1, 2)  # a thin stack has flat patches, sought in nearby planes too
+    radius = (planes, 16, 16) if planes == 0 else (planes, 10, 10)
+    return (
+        Search((1, 8, 8), (1, 4, 4), radius, 16, locality=0.15),
+        Search((1, 7, 7), (1, 4, 4), radius, 48, locality=0.08, taper=2.5),
+        Search((1, 6, 6), (1, 3, 3), radius if planes else (0, 24, 24), 40, 0.08, taper=2.5),
+    )
+
+
+def as_volume(stack: Array) -> Array:
+    return stack[:, None] if stack.ndim == 3 else stack
+
+
+def _with_coarser_scale(noisy: Array, estimate: Array, levels: int) -> Array:
+    """Take the lowest frequencies from a half-size image, where patches can see them."""
+    shape = noisy.shape[1:]
+    axes = tuple(range(1 if is_solid(shape) else noisy.ndim - 2, noisy.ndim))
+    corner = tuple(slice(n // 2 if axis in axes else n) for axis, n in enumerate(noisy.shape))
+    if not levels or not fits_patches(noisy[corner].shape[1:]):
+        return estimate
+    options = {"axes": axes, "norm": "ortho", "workers": worker_count()}
+    small = fft.idctn(fft.dctn(noisy, **options)[corner], **options)
+    small = _with_coarser_scale(small, _two_passes(small), levels - 1)
+    coefficients = fft.dctn(estimate, **options)
+    frequencies = np.indices(small.shape, np.float32, sparse=True)
+    squared = sum((frequencies[axis] / small.shape[axis]) ** 2 for axis in axes)
+    coefficients[corner] += np.exp(-squared / _COARSE_CUTOFF**2) * (
+        fft.dctn(small, **options) - coefficients[corner]
+    )
+    return fft.idctn(coefficients, **options)

@@ -1,0 +1,50 @@
+"""Run a denoiser that expects unit white noise on data with any noise model, tile by tile."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import fft
+
+from .._core.arrays import Array
+from .._core.gaps import fill_smoothly
+from ..noise._model import NoiseModel
+from ..noise._stabilise import Stabiliser
+from ..noise._whiten import channel_basis, deviations_by_frequency, filter_planes, mix_channels
+
+# Takes and returns float32 arrays of shape (channels, *spatial).
+Denoiser = Callable[[Array], Array]
+
+_LARGEST_SIGNAL = 1e9  # in noise levels; squares of this still fit in single precision
+_LARGEST_CORRECTION = 12.0
+
+
+def remove_noise(stack: Array, model: NoiseModel, denoiser: Denoiser, strength: float) -> Array:
+    """`denoiser` only finds the noise, so double-precision data loses no digits to it."""
+    missing = np.isnan(stack)
+    filled = fill_smoothly(stack, missing) if missing.any() else stack
+    result = stack.copy()
+    active = np.flatnonzero((model.gain != 0) | (model.offset > 0))
+    origins = np.where(model.gain != 0, model.intensity, [channel.mean() for channel in filled])
+    stabilisers = {c: Stabiliser(model.gain[c], model.offset[c], origins[c]) for c in active}
+    stabilised = np.zeros(stack.shape, np.float32)
+    for c, stabiliser in stabilisers.items():
+        np.clip(stabiliser.forward(filled[c]), -_LARGEST_SIGNAL, _LARGEST_SIGNAL, out=stabilised[c])
+    noise = _find_noise(stabilised, model, denoiser, strength)
+    limit = _LARGEST_CORRECTION * max(strength, 1)
+    for c, stabiliser in stabilisers.items():
+        result[c] = stabiliser.restore(filled[c], stabilised[c], noise[c].clip(-limit, limit))
+    result[missing] = np.nan
+    return result
+
+
+def _find_noise(stack: Array, model: NoiseModel, denoiser: Denoiser, strength: float) -> Array:
+    if model.spectrum is None or stack.ndim == 2:
+        basis = channel_basis(stack)
+        white = mix_channels(basis, stack) / np.float32(strength)
+        noise = (white - denoiser(white)) * np.float32(strength)
+    else:
+        basis = fft.dct(np.eye(len(stack)), axis=0, norm="ortho")
+        levels = deviations_by_frequency(model.spectrum, stack.shape) * np.float32(strength)
+        white = filter_planes(mix_channels(basis, stack), 1 / levels)
+        noise = filter_planes(white - denoiser(white), levels)
+    return mix_channels(basis.T, noise)

@@ -1,0 +1,80 @@
+"""A bounded sample of small blocks of an image, in the DCT, leaving out those that hide noise."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from .._core.arrays import Array
+from ._model import BLOCK
+
+_ENOUGH_BLOCKS = 3500
+_MOST_BLOCKS = 20_000
+_TOLERATED_CLIPPING = 0.04
+
+
+class Blocks(NamedTuple):
+    """Arrays whose first axes are (channels, blocks)."""
+
+    coefficients: Array
+    means: Array
+    usable: Array
+    frequencies: Array  # of each coefficient: its distance from zero, with 1 for Nyquist
+    overlap: int  # how many blocks cover a pixel
+
+
+def sample_blocks(stack: Array) -> Blocks:
+    """Blocks of 8x8 in the last two axes, or of up to 32 samples along the longest."""
+    is_planar = stack.ndim > 2 and min(stack.shape[-2:]) >= BLOCK
+    if is_planar:
+        shape = (BLOCK, BLOCK)
+    else:
+        stack = np.moveaxis(stack, 1 + int(np.argmax(stack.shape[1:])), -1)[..., None, :]
+        shape = (1, min(32, max(stack.shape[-1] // 4, 4), stack.shape[-1]))
+    windows = sliding_window_view(stack, shape, axis=(-2, -1))
+    density = 1 if stack[0].size >= _ENOUGH_BLOCKS * math.prod(shape) else 2
+    windows = windows[..., :: max(shape[0] // density, 1), :: max(shape[1] // density, 1), :, :]
+    while math.prod(windows.shape[1:-2]) > _MOST_BLOCKS:
+        windows = windows[
+            (*[slice(None)] * (1 + int(np.argmax(windows.shape[1:-2]))), slice(None, None, 2))
+        ]
+    pixels = np.array(windows)
+    usable = ~(_near_flat(pixels) | np.isnan(pixels[..., 0, 0] + pixels.sum((-2, -1))))
+    pixels = pixels.reshape(len(stack), -1, *shape)
+    usable = usable.reshape(pixels.shape[:2])
+    for channel, keep in zip(pixels, usable, strict=True):
+        if keep.any():
+            keep &= _unclipped(channel, keep)
+    coefficients = fft.dctn(np.nan_to_num(pixels, copy=False), axes=(2, 3), norm="ortho")
+    coefficients = coefficients.reshape(*usable.shape, -1).astype(float)
+    frequencies = np.hypot(*(i / n for i, n in zip(np.indices(shape), shape, strict=True))).ravel()
+    means = coefficients[..., 0] / math.sqrt(math.prod(shape))
+    return Blocks(coefficients, means, usable, frequencies, density ** (1 + is_planar))
+
+
+def _near_flat(pixels: Array) -> Array:
+    """Blocks with a constant quarter, and their neighbours: padding, saturation or a drawing."""
+    rows, columns = pixels.shape[-2:]
+    flat = np.zeros(pixels.shape[:-2], bool)
+    height, width = max(rows // 2, 1), columns // 2 if rows > 1 else columns
+    for top in range(0, rows, height):
+        for left in range(0, columns, width):
+            part = pixels[..., top : top + height, left : left + width]
+            suspect = part[..., 0, 0] == part[..., -1, -1]
+            candidates = part[suspect]
+            flat[suspect] |= (candidates == candidates[:, :1, :1]).all(axis=(1, 2))
+    for axis in -2, -1:
+        line = np.moveaxis(flat, axis, 0)
+        line[1:] |= line[:-1].copy()
+        line[:-1] |= line[1:].copy()
+    return flat
+
+
+def _unclipped(pixels: Array, usable: Array) -> Array:
+    """Blocks with few pixels at the extremes; or the least clipped, if nearly all have many."""
+    flat = pixels.reshape(len(pixels), -1)
+    extreme = (flat == np.nanmin(flat)) | (flat == np.nanmax(flat))
+    shares = np.count_nonzero(extreme, axis=1) / flat.shape[1]
+    return shares <= max(_TOLERATED_CLIPPING, 2 / flat.shape[1], np.quantile(shares[usable], 0.25))

@@ -1,0 +1,158 @@
+"""Fit a noise model to one image, from its flattest blocks.
+
+Blocks are always chosen by some DCT coefficients and measured by others. Noise in the two sets is
+independent, so picking the quietest blocks avoids texture without picking the quietest noise.
+"""
+
+import logging
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.arrays import Array
+from .._core.channels import Layout, as_channels
+from ._blocks import Blocks, sample_blocks
+from ._correlation import with_shared_channels, with_spectrum
+from ._model import NoiseModel, as_noise_model
+
+_logger = logging.getLogger(__name__)
+
+_LOW_FREQUENCIES = 0.65
+_FLATTEST_SHARE = 0.2
+_FEWEST_MEASURED = 24
+_MOST_BINS = 12
+_BLOCKS_PER_BIN = 100
+_LEAST_VARIANCE_RATIO = 1.6  # between dark and bright, to call the noise signal-dependent
+
+
+def estimate_noise(data: ArrayLike, *, channel_axis: int | None = None) -> NoiseModel:
+    """Fit a model of the noise in a signal, image or volume.
+
+    The model is white Gaussian noise unless the data shows clearly that the variance grows with the
+    intensity, that neighbouring pixels are correlated, or both. Flat, clipped and missing regions
+    are skipped. The cost is bounded, since large images are sampled.
+
+    Parameters
+    ----------
+    data : array
+        NaN and masked entries are missing. The noise of complex data is taken to be white, and its
+        variance is that of both parts together.
+    channel_axis : int, optional
+        The axis of colours or other channels, each of which gets its own level.
+
+    Returns
+    -------
+    NoiseModel
+        Pass it as ``sigma=`` to treat other images from the same source alike.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> noisy = np.random.default_rng(0).normal(100, 5, (256, 256))
+    >>> round(ss.estimate_noise(noisy).sigma)
+    5
+    """
+    stack, layout = as_channels(data, channel_axis)
+    return _fit(stack, layout.is_complex)
+
+
+def noise_of(stack: Array, layout: Layout, sigma: ArrayLike | NoiseModel | None) -> NoiseModel:
+    """The model for a user's ``sigma=``, with one entry for each channel of `stack`."""
+    model = _fit(stack, layout.is_complex) if sigma is None else sigma
+    model = as_noise_model(model, len(stack) // (1 + layout.is_complex))
+    if not layout.is_complex:
+        return model
+    if model.signal_dependent or model.correlated:
+        raise ValueError("sigma must describe white noise of constant variance for complex data")
+    return NoiseModel(offset=np.tile(model.offset / 2, 2))
+
+
+def _fit(stack: Array, is_complex: bool) -> NoiseModel:
+    if max(stack.shape[1:]) < 4:
+        return NoiseModel()
+    blocks = sample_blocks(stack)
+    fits = np.array([_fit_channel(blocks, channel) for channel in range(len(stack))])
+    variance, intensity, gain, offset = fits.T
+    if is_complex:
+        model = NoiseModel(offset=variance.reshape(2, -1).sum(axis=0))
+    else:
+        constant = NoiseModel(offset=variance, intensity=intensity)
+        model = NoiseModel(gain=gain, offset=offset, intensity=intensity)
+        model = (
+            with_spectrum(blocks, model)
+            or (with_spectrum(blocks, constant) if model.signal_dependent else None)
+            or with_shared_channels(blocks, model)
+        )
+    _logger.info("estimated the noise: %s", model)
+    return model
+
+
+def _fit_channel(blocks: Blocks, channel: int) -> tuple[float, float, float, float]:
+    """The best constant variance, the typical intensity, and the best gain and offset."""
+    usable = blocks.usable[channel]
+    if not usable.any():
+        return 0.0, 0.0, 0.0, 0.0
+    power, means = blocks.coefficients[channel, usable] ** 2, blocks.means[channel, usable]
+    is_high = blocks.frequencies > min(_LOW_FREQUENCIES, np.median(blocks.frequencies))
+    texture = power[:, ~is_high & (blocks.frequencies > 0)].sum(axis=1)
+    noise = power[:, is_high].mean(axis=1)
+    fewest, typical = _FEWEST_MEASURED * blocks.overlap, float(np.median(means))
+
+    def flattest(members: Array) -> Array:
+        count = max(fewest, math.ceil(_FLATTEST_SHARE * len(members)))
+        return members[np.argsort(texture[members], kind="stable")[:count]]
+
+    bins = [flattest(members) for members in _intensity_bins(means, blocks.overlap)]
+    levels = np.array([means[members].mean() for members in bins])
+    line = _significant_line(levels, np.array([_trimmed_mean(noise[members]) for members in bins]))
+    chosen = flattest(np.arange(len(means)))
+    # Fine texture reaches the high frequencies too. Unlike noise it fades with frequency and
+    # spares some blocks, which gives two bounds that noise alone stays under.
+    highest = power[chosen][:, blocks.frequencies >= np.quantile(blocks.frequencies, 0.85)]
+    independent = len(chosen) / blocks.overlap
+    bounds = [highest.mean() * (1 + 3 * math.sqrt(2 / (independent * highest.shape[1])))]
+    if independent >= 100:
+        bounds.append(1.15 * np.quantile(noise[chosen], 0.1) / _low_quantile(is_high.sum()))
+    variance = min(_trimmed_mean(noise[chosen]), *bounds)
+    return variance, typical, *(line or (0.0, variance))
+
+
+def _low_quantile(degrees: int) -> float:
+    """The 10% quantile of a chi-squared variable over its mean, by Wilson and Hilferty."""
+    variance = 2 / (9 * degrees)
+    return (1 - variance - 1.2816 * math.sqrt(variance)) ** 3
+
+
+def _intensity_bins(means: Array, overlap: int) -> list[Array]:
+    """Bins of equal counts; the brightest is split again, as sparse images have little there."""
+    least = _BLOCKS_PER_BIN * overlap
+    bins = np.array_split(
+        np.argsort(means, kind="stable"), np.clip(len(means) // least, 1, _MOST_BINS)
+    )
+    while len(bins[-1]) >= 2 * least:
+        bins[-1:] = np.array_split(bins[-1], 2)
+    return bins
+
+
+def _trimmed_mean(energies: Array) -> float:
+    """Blocks far above the median hold an edge or a hot pixel."""
+    return float(energies[energies <= 4 * np.median(energies)].mean())
+
+
+def _significant_line(levels: Array, variances: Array) -> tuple[float, float] | None:
+    """A robust fit of variance against intensity, if it beats a constant by a wide margin."""
+    if len(levels) < 3 or variances.min() <= 0 or (spread := np.ptp(levels)) == 0:
+        return None
+    design = np.stack([(levels - levels.min()) / spread, np.ones(len(levels))], axis=1)
+    weights = 1 / variances
+    for _ in range(8):
+        slope, base = np.linalg.lstsq(design * weights[:, None], variances * weights)[0]
+        fitted = np.maximum(design @ (slope, base), variances.min() / 2)
+        errors = np.log(variances / fitted)
+        weights = 1 / (fitted * np.sqrt(1 + (errors / 0.15) ** 2))
+    constant_errors = np.log(variances / np.median(variances))
+    grows = fitted.max() > _LEAST_VARIANCE_RATIO * fitted.min() and slope > 0
+    if not grows or np.abs(errors).mean() > 0.5 * np.abs(constant_errors).mean():
+        return None
+    return slope / spread, base - slope / spread * levels.min()

@@ -1,0 +1,2 @@
+from ._spikes import plot_spikes as plot_spikes
+from ._spikes import plot_super_resolution as plot_super_resolution

@@ -1,0 +1,65 @@
+"""The smooth background under spots: a tensor product of splines with far-apart knots."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import interpolate, linalg
+
+from .._core.arrays import Array, Shape
+from ._separable import along_axes
+
+_KNOT_SPACING = 20  # in widths of a spot: too coarse to imitate one
+
+
+class _Axis(NamedTuple):
+    basis: Any  # (samples, splines)
+    transposed: Any
+    products: Any  # (pairs, samples): the product of each two splines that overlap
+    first: Array
+    second: Array
+
+
+class SplineBackground:
+    """Weighted least squares over smooth images."""
+
+    def __init__(self, shape: Shape, lengths: Array) -> None:
+        self._axes = [_axis(n, float(length)) for n, length in zip(shape, lengths, strict=True)]
+        self._counts = [axis.basis.shape[1] for axis in self._axes]
+        self._shape = shape
+        self.size = math.prod(self._counts)
+        rows = np.ravel_multi_index(np.ix_(*[a.first for a in self._axes]), self._counts).ravel()
+        columns = np.ravel_multi_index(
+            np.ix_(*[a.second for a in self._axes]), self._counts
+        ).ravel()
+        self._lower = rows >= columns
+        self._places = ((rows - columns)[self._lower], columns[self._lower])
+
+    def factor(self, weights: Array) -> Array:
+        """The banded Cholesky factor of the normal equations."""
+        entries = along_axes([a.products for a in self._axes], weights.reshape(self._shape))
+        bands = np.zeros((self._places[0].max() + 1, self.size))
+        bands[self._places] = entries.ravel()[self._lower]
+        bands[0] += 1e-13 * bands[0].max()  # a spline may lie wholly on missing pixels
+        return linalg.cholesky_banded(bands, lower=True, check_finite=False)
+
+    def fit(self, factor: Array, weighted: Array) -> Array:
+        """The smooth image nearest to a target, given flat and multiplied by the weights."""
+        moments = along_axes([a.transposed for a in self._axes], weighted.reshape(self._shape))
+        solution = linalg.lapack.dpbtrs(factor, moments.ravel(), lower=True)[0]
+        return along_axes([a.basis for a in self._axes], solution.reshape(self._counts)).ravel()
+
+
+@lru_cache(maxsize=8)
+def _axis(n: int, length: float) -> _Axis:
+    """Splines on `n` samples that span `length` widths; short axes get a line or a constant."""
+    degree = min(2, int(2 * length / _KNOT_SPACING), n - 1)
+    pieces = max(1, min(round(length / _KNOT_SPACING), n // 4))
+    knots = np.arange(-degree, pieces + degree + 1) * (n / pieces) - 0.5
+    basis = interpolate.BSpline.design_matrix(np.arange(n, dtype=float), knots, degree)
+    transposed = basis.T.tocsr()
+    first, second = (transposed @ basis).nonzero()
+    products = transposed[first].multiply(transposed[second]).tocsr()
+    matrices = [m.toarray() if n <= 256 else m for m in (basis, transposed, products)]
+    return _Axis(matrices[0], matrices[1], matrices[2], first, second)

@@ -1,0 +1,158 @@
+"""The solver's state: spikes, background, and the residual that they leave."""
+
+import numpy as np
+from scipy import special
+
+from .._core.arrays import Array
+from ._problem import Problem
+from ._windows import add_atoms, project
+
+_FIRST_DAMPING = 1e-3
+
+
+class Fit:
+    """Spikes whose atoms are stored, with the residual kept up to date as they change."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.coordinates = np.zeros((0, len(problem.widths)))
+        self.amplitudes, self.signs, self.damping = np.zeros(0), np.zeros(0), np.zeros(0)
+        self.atoms, self.origins = problem.expand(self.coordinates, self.signs)
+        self.residual = problem.without_trend(problem.data).copy()
+        self.weights = problem.observed.copy()
+        self.scratch = np.zeros(problem.data.size)
+        self._factor: Array | None = None
+        # What the slide has learnt about this frame, kept from one call to the next.
+        self.group_size = 16 if problem.is_local else 96
+        self.uncovered: tuple[int, Array] | None = None
+        if problem.spline:
+            # Flat at first for counts, whose mean must stay positive.
+            flat = np.full(problem.data.size, problem.data.sum() / problem.n_observed)
+            self.residual -= flat if problem.poisson else self.background_step()
+        self._reweigh()
+
+    def __len__(self) -> int:
+        return len(self.amplitudes)
+
+    def signed_amplitudes(self) -> Array:
+        if self.problem.model.real:
+            return self.amplitudes * self.signs
+        return self.amplitudes * np.exp(1j * self.coordinates[:, -1])
+
+    def add(self, coordinates: Array, signs: Array, amplitudes: Array | None = None) -> None:
+        """Take in new spikes, of zero amplitude unless told, and drop those that have died."""
+        atoms, origins = self.problem.expand(coordinates, signs)
+        if amplitudes is None:
+            amplitudes = np.zeros(len(signs))
+        else:
+            add_atoms(self.residual, atoms, origins, self.problem.offsets, -amplitudes[:, None])
+            self._reweigh()
+        alive = np.flatnonzero(self.amplitudes)
+
+        def joined(old: Array, new: Array) -> Array:
+            both = np.empty((len(alive) + len(new), *old.shape[1:]), old.dtype)
+            old.take(alive, axis=0, out=both[: len(alive)], mode="clip")
+            both[len(alive) :] = new
+            return both
+
+        self.coordinates = joined(self.coordinates, coordinates)
+        self.amplitudes = joined(self.amplitudes, amplitudes)
+        self.signs = joined(self.signs, signs)
+        self.damping = joined(self.damping, np.full(len(signs), _FIRST_DAMPING))
+        self.atoms, self.origins = joined(self.atoms, atoms), joined(self.origins, origins)
+
+    def drop_dead(self) -> None:
+        if not self.amplitudes.all():
+            self.add(self.coordinates[:0], self.signs[:0])
+
+    def remove(self, chosen: Array) -> None:
+        """Set amplitudes to zero. The spikes keep their places until the next `add`."""
+        atoms, sizes = self.atoms[chosen], self.amplitudes[chosen, None]
+        add_atoms(self.residual, atoms, self.origins[chosen], self.problem.offsets, sizes)
+        self.amplitudes[chosen] = 0
+
+    def merge(self, pairs: Array) -> None:
+        """Replace each of some disjoint pairs by a spike at its centre of mass."""
+        problem, (first, second) = self.problem, pairs.T
+        sizes = self.signed_amplitudes()
+        total = sizes[first] + sizes[second]
+        share = self.amplitudes[second] / (self.amplitudes[first] + self.amplitudes[second])
+        centres = self.coordinates[first]
+        way = problem.separation(centres, self.coordinates[second]) * problem.model.width
+        centres[:, : problem.d] += share[:, None] * way
+        signs = np.where(total.real < 0, -1.0, 1.0)
+        if not problem.model.real:
+            centres[:, -1], signs[:] = np.angle(total), 1
+        self.remove(pairs.ravel())
+        self.add(centres, signs, np.abs(total))
+
+    def moments(self, frame: Array, weights: Array, n_terms: int) -> Array:
+        """The weighted inner products of a frame with the first terms of every atom."""
+        moments, everyone = np.empty((len(self), n_terms)), np.arange(len(self))
+        project(frame, weights, self.atoms, self.origins, self.problem.offsets, everyone, moments)
+        return moments
+
+    def render(self, sizes: Array | None = None) -> Array:
+        """The spikes' part of the frame, or any sum of the atoms' first terms (k, terms)."""
+        sizes = self.amplitudes[:, None].copy() if sizes is None else sizes
+        frame = np.zeros(self.residual.size)
+        add_atoms(frame, self.atoms, self.origins, self.problem.offsets, sizes)
+        return frame
+
+    def stiffness(self) -> Array:
+        """The loss's second derivative at each sample. The weights are its expected value."""
+        return self.problem.counts * self.weights**2 if self.problem.poisson else self.weights
+
+    def background(self) -> Array:
+        problem = self.problem
+        if problem.spline:
+            return problem.data - self.residual - self.render()
+        if not len(problem.trend):
+            return np.zeros(problem.data.size)
+        positions = problem.positions(self.coordinates)
+        spikes = problem.model(
+            positions, self.signed_amplitudes() * problem.model._phase(positions)
+        )
+        spikes = problem.as_reals(spikes.ravel())
+        return problem.trend_of(problem.data - spikes)
+
+    def background_step(self) -> Array:
+        """The best change of the background while the spikes stand still."""
+        spline = self.problem.spline
+        if spline is None:
+            return np.zeros(self.residual.size)
+        if self._factor is None or self.problem.poisson:
+            self._factor = spline.factor(self.stiffness())
+        return spline.fit(self._factor, self.weights * self.residual)
+
+    def raise_background(self, step: Array) -> None:
+        if self.problem.poisson:  # no mean may fall by more than half
+            step = step / max(1.0, -2 * (step * self.weights).min())
+        self.residual -= step
+        self._reweigh()
+
+    def pull(self) -> Array:
+        """The negative gradient of the loss, less the part that the background would absorb."""
+        return self.weights * self.residual - self.stiffness() * self.background_step()
+
+    def loss(self) -> float:
+        if not self.problem.poisson:
+            return 0.5 * float(self.residual @ (self.weights * self.residual))
+        seen = self.weights > 0
+        counts = self.problem.counts[seen]
+        return float(special.kl_div(counts, counts - self.residual[seen]).sum())
+
+    def duality_gap(self, lam: float, dual: Array) -> float:
+        """The gap to a feasible dual point, as a sum of terms that are each at least zero."""
+        at_spikes = self.moments(dual, self.problem.observed, 1)[:, 0]
+        slack = float(self.amplitudes @ (lam - at_spikes))
+        if not self.problem.poisson:
+            return slack + 0.5 * float(np.sum((self.weights * self.residual - dual) ** 2))
+        seen = self.weights > 0
+        implied = (1 + dual[seen]) / self.weights[seen]
+        return slack + float(special.kl_div(self.problem.counts[seen], implied).sum())
+
+    def _reweigh(self) -> None:
+        if self.problem.poisson:
+            means = np.maximum(self.problem.counts - self.residual, 1e-9)
+            self.weights = self.problem.observed / means

@@ -1,0 +1,61 @@
+"""Sliding Frank-Wolfe for the Beurling lasso, with many insertions in each pass."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.arrays import Array
+from ._fit import Fit
+from ._search import Peaks, find_peaks, separated
+from ._slide import COINCIDENT, slide
+
+_STEPS_PER_PASS = 16
+_CONTINUATION = 10  # how far the penalty may fall in one pass
+
+
+class Certificate(NamedTuple):
+    """How far a fit is from the optimum."""
+
+    pull: Array  # its correlation with an atom, over lam, is the certificate
+    maximum: float
+    objective: float
+    gap: float  # relative to the objective
+
+    def meets(self, tol: float) -> bool:
+        return self.gap <= tol and self.maximum <= 1 + tol
+
+
+def frank_wolfe_passes(fit: Fit, lam: float, tol: float) -> Iterator[Certificate]:
+    """Certify the fit, then improve it in place, for ever."""
+    penalty = math.inf
+    while True:
+        pull = fit.pull()
+        peaks = find_peaks(fit, pull, lam, 0.02 * tol * lam)
+        maximum = float(peaks.heights.max(initial=0)) / lam
+        objective = fit.loss() + lam * float(fit.amplitudes.sum())
+        gap = max(fit.duality_gap(lam, pull / max(1, maximum)), 0)
+        yield Certificate(pull, maximum, objective, gap / objective if objective else 0.0)
+
+        # Far from the optimum, a higher penalty keeps the misfit from drawing in hosts of spikes.
+        penalty = max(lam, min(penalty, maximum * lam / _CONTINUATION))
+        # Sliding far past the accuracy that the missing spikes allow would be wasted.
+        accuracy = max(0.2 * tol, min(0.005 * (maximum * lam / penalty - 1), 0.3))
+        insert(fit, peaks.where(peaks.heights > penalty * (1 + 0.5 * tol)))
+        slide(fit, penalty, accuracy * penalty, _STEPS_PER_PASS)
+
+
+def insert(fit: Fit, peaks: Peaks, most: int | None = None) -> None:
+    """Add the separated peaks that no spike can simply slide to."""
+    problem = fit.problem
+    if len(fit) and len(peaks.heights):
+        nearest = problem.tree(fit.coordinates).query(problem.in_widths(peaks.coordinates))[0]
+        peaks = peaks.where(nearest > 2 * COINCIDENT)
+    peaks = separated(problem, peaks)
+    if most is None and not problem.is_local:
+        most = max(8, len(fit))
+    if most is not None:
+        peaks = peaks.where(np.argsort(-peaks.heights, kind="stable")[:most])
+    if len(peaks.heights):
+        fit.add(peaks.coordinates, peaks.signs)

@@ -1,0 +1,182 @@
+"""The table of spikes that was found."""
+
+import csv
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.arrays import Array
+from .._core.checks import as_integer
+from .._core.files import PathLike, replacing
+from ._model import Model, as_lengths
+from ._psf import GaussianPSF, MeasuredPSF
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spikes:
+    """What `find_spikes` found: one row for each spike, by frame and then strongest first.
+
+    Attributes
+    ----------
+    positions, position_errors : ndarray, shape (k, d)
+        In the model's coordinates, with their standard errors.
+    amplitudes, amplitude_errors : ndarray, shape (k,)
+        Real or complex, with the standard errors of their moduli.
+    unresolved : ndarray of bool, shape (k,)
+        A neighbour lies within three standard errors, so trust only the pair's total and centre.
+    frames : ndarray of int, shape (k,)
+        The index of each spike's frame; 0 for a single frame.
+    background : ndarray
+        The fitted background or trend, shaped like the data.
+    dual : ndarray
+        Shaped like the data. Its correlation with an atom is the `certificate`.
+    lam, sigma : float, or for a stack ndarray with one entry a frame
+        The penalty and the noise level.
+    converged : bool
+        Whether every frame met the tolerance.
+    n_iter : int
+        The most passes that a frame took.
+    objective : float
+        Loss plus penalty before debiasing, summed over frames.
+    optimality : float
+        The duality gap over the objective, in the worst frame.
+    certificate_max : float
+        The certificate's maximum over all positions and frames: at most 1 at the optimum.
+    model : Model
+
+    Examples
+    --------
+    >>> import sparsesig as ss
+    >>> model = ss.spikes.GaussianPSF(40, 2.0)
+    >>> found = ss.find_spikes(model([12.5, 27.25], [3, 5]), model)
+    >>> len(found), found.converged, found.amplitudes.round(2).tolist()
+    (2, True, [5.0, 3.0])
+    """
+
+    positions: Array
+    amplitudes: Array
+    position_errors: Array
+    amplitude_errors: Array
+    unresolved: Array
+    frames: Array
+    background: Array
+    dual: Array
+    lam: float | Array
+    sigma: float | Array
+    converged: bool
+    n_iter: int
+    objective: float
+    optimality: float
+    certificate_max: float
+    model: Model
+    criterion: str = "duality gap"
+
+    def __len__(self) -> int:
+        return len(self.amplitudes)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Spikes: {len(self)} in {self.n_frames} frame{'s' * (self.n_frames > 1)}, "
+            f"converged={self.converged}, optimality={self.optimality:.1e}>"
+        )
+
+    @property
+    def n_frames(self) -> int:
+        """How many frames were searched, empty ones included."""
+        return int(np.size(self.lam))
+
+    def certificate(self, positions: ArrayLike, *, frame: int = 0) -> Array:
+        """The dual certificate at `positions` (n, d).
+
+        At the optimum it equals the sign of each amplitude at the penalised spikes, and nowhere
+        passes 1: in modulus, or in value if amplitudes are non-negative.
+
+        Examples
+        --------
+        >>> import sparsesig as ss
+        >>> model = ss.spikes.GaussianPSF(40, 2.0)
+        >>> found = ss.find_spikes(model([12.5], [3]), model, lam=0.1, background=False)
+        >>> found.certificate([12.5, 15, 30]).round(2).tolist()
+        [1.0, 0.68, 0.0]
+        """
+        points = self.model._as_positions(positions)
+        values = self.model._correlate_at(self._dual_of(frame), points) * self.model._phase(points)
+        return values.real if self.model.real else values
+
+    def to_csv(self, path: PathLike, *, pixel_size: ArrayLike | None = None) -> None:
+        """Write the table, replacing `path` only once it is complete.
+
+        Spikes in images get ThunderSTORM's columns and conventions: `id` and `frame` count from
+        1, `x` runs along the last axis, and the origin is the frame's corner. Other models get
+        `position` and `amplitude` columns, and `phase` if amplitudes are complex.
+
+        Parameters
+        ----------
+        path : str or path-like
+        pixel_size : float or sequence of float, optional
+            In nanometres, for all axes or for each. Without it, lengths are in pixels.
+
+        Examples
+        --------
+        >>> import pathlib, tempfile, sparsesig as ss
+        >>> model = ss.spikes.GaussianPSF((24, 24), 1.1)
+        >>> found = ss.find_spikes(model([[5, 12]], [900]), model)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     found.to_csv(path := pathlib.Path(folder, "molecules.csv"), pixel_size=100)
+        ...     print(path.read_text().split(",")[:5])
+        ['"id"', '"frame"', '"x [nm]"', '"y [nm]"', '"sigma [nm]"']
+        """
+        columns = {"id": np.arange(1, len(self) + 1), "frame": self.frames + 1}
+        if isinstance(self.model, GaussianPSF | MeasuredPSF):
+            columns |= self._image_columns(pixel_size)
+        elif pixel_size is None:
+            columns |= self._plain_columns()
+        else:
+            raise ValueError(f"pixel_size is for images, not for {type(self.model).__name__}")
+        columns["unresolved"] = self.unresolved.astype(int)
+        with replacing(path) as temporary, temporary.open("w", newline="") as file:
+            writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+            writer.writerow(columns)
+            writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
+
+    def _dual_of(self, frame: int) -> Array:
+        index = as_integer(frame, "frame", at_least=0)
+        if index >= self.n_frames:
+            raise ValueError(f"frame {index} does not exist: there are {self.n_frames}")
+        return self.dual.reshape(-1, *self.model.shape)[index]
+
+    def _image_columns(self, pixel_size: ArrayLike | None) -> dict[str, Array]:
+        d = self.positions.shape[1]
+        unit = "px" if pixel_size is None else "nm"
+        scale = as_lengths(1 if pixel_size is None else pixel_size, "pixel_size", d)
+        places = ((self.positions + 0.5) * scale).T[::-1]
+        errors = (self.position_errors * scale).T[::-1]
+        columns = {f"{axis} [{unit}]": x for axis, x in zip("xyz", places, strict=False)}
+        if isinstance(self.model, GaussianPSF):
+            spread = (self.model.std * scale)[::-1][:2].tolist()
+            names = ["sigma"] if spread[0] == spread[-1] else ["sigma1", "sigma2"]
+            for name, std in zip(names, spread, strict=False):
+                columns[f"{name} [{unit}]"] = np.full(len(self), std)
+        nearest = np.clip(np.rint(self.positions).astype(int), 0, np.array(self.model.shape) - 1)
+        backgrounds = self.background.reshape(-1, *self.model.shape)
+        columns["intensity [photon]"] = self.amplitudes
+        columns["offset [photon]"] = offset = backgrounds[self.frames, *nearest.T]
+        variance = np.maximum(offset, 0) if self.model.noise == "poisson" else 1
+        columns["bkgstd [photon]"] = np.ravel(self.sigma)[self.frames] * np.sqrt(variance)
+        columns[f"uncertainty_xy [{unit}]"] = np.sqrt(np.mean(errors[:2] ** 2, axis=0))
+        if d == 3:
+            columns[f"uncertainty_z [{unit}]"] = errors[2]
+        return columns
+
+    def _plain_columns(self) -> dict[str, Array]:
+        columns, d = {}, self.positions.shape[1]
+        for axis in range(d):
+            name = "position" if d == 1 else f"position_{axis}"
+            columns[name] = self.positions[:, axis]
+            columns[f"{name}_error"] = self.position_errors[:, axis]
+        columns["amplitude"] = self.amplitudes if self.model.real else np.abs(self.amplitudes)
+        columns["amplitude_error"] = self.amplitude_errors
+        if not self.model.real:
+            columns["phase"] = np.angle(self.amplitudes)
+        return columns

@@ -11,7 +11,7 @@ _FEWEST_SPIKES = 30  # to learn the spread of amplitudes from
 _BLEND_RADIUS = 0.8  # in widths: closer sources usually look like one
 _OUTLIERS = 0.01  # density, per unit of log amplitude, of sources unlike the rest
 _CROWDED = 0.1  # the share of blends at which the usual bar is the best one
-_LEAST, _RAREST = 0.01, 2.5  # limits of the factor on that bar
+_LEAST, _RAREST = 0.01, 2.8  # limits of the factor on that bar
 
 
 class PairEvidence:
@@ -28,8 +28,8 @@ class PairEvidence:
         low, self._centre, high = np.quantile(logs, [0.16, 0.45, 0.7])
         self._spread = max((high - low) / 1.7, 0.05)
         self._crowding = _crowding(fit)
-        # Bayes' rule adds twice the log of the odds against a pair to a bar of about 9.
-        self._rarity = float(np.clip(1 + 2 / 9 * math.log(_CROWDED / self._crowding), 1, _RAREST))
+        # The bar is a log-likelihood ratio, so it grows with the log of the odds against a pair.
+        self._rarity = float(np.clip(1 + 0.45 * math.log(_CROWDED / self._crowding), 1, _RAREST))
         # A second, brighter kind of source shows as more blends than chance can explain.
         self._trust = 1.0 if len(fit) >= _FEWEST_SPIKES else 0.0
         suspects = self._chance_of_blend(fit.amplitudes).sum()

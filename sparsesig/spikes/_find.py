@@ -21,12 +21,12 @@ from ._noise import (
     correlation_noise,
     degrees_of_freedom,
     detection_score,
-    lower_background,
     noise_floor,
     noise_level,
 )
 from ._problem import Problem
 from ._result import Spikes
+from ._start import prepare
 
 logger = logging.getLogger(__name__)
 
@@ -165,7 +165,7 @@ def _as_data(data: ArrayLike, model: Model) -> Array:
 
 
 def _solve_frame(frame: Array, model: Model, settings: _Settings, progress: bool) -> Spikes:
-    problem = Problem(frame, model, settings.background)
+    problem = Problem(frame, model, settings.background, model.noise == "poisson")
     fit, unit = Fit(problem), correlation_noise(problem)
     # Inside, the noise level is that of one real number.
     parts = math.sqrt(1 + problem.is_complex)
@@ -175,7 +175,7 @@ def _solve_frame(frame: Array, model: Model, settings: _Settings, progress: bool
         floor = noise_floor(fit)
         sigma = noise_level(problem, floor) if sigma is None else sigma
         lam = score * unit * max(sigma, floor)
-    lower_background(fit, lam / (score * unit))
+    prepare(fit, frame, lam / (score * unit))
 
     with progress_bar(progress, "find_spikes", None, "pass") as bar:
         for n_iter, proof in enumerate(frank_wolfe_passes(fit, lam, settings.tol)):

@@ -1,5 +1,7 @@
 """The solver's state: spikes, background, and the residual that they leave."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import special
 
@@ -8,6 +10,17 @@ from ._problem import Problem
 from ._windows import add_atoms, project
 
 _FIRST_DAMPING = 1e-3
+
+
+@dataclass
+class Pace:
+    """What the slide has learnt about a frame, kept from one call to the next."""
+
+    group_size: int
+    uncovered: Array | None = None  # how much of a smooth change the spikes cannot imitate
+    covering: int = 0  # how many spikes there were when that was worked out
+    caution: float = 0.005  # damping of the background's steps
+    last_step: Array | None = None
 
 
 class Fit:
@@ -22,13 +35,9 @@ class Fit:
         self.weights = problem.observed.copy()
         self.scratch = np.zeros(problem.data.size)
         self._factor: Array | None = None
-        # What the slide has learnt about this frame, kept from one call to the next.
-        self.group_size = 16 if problem.is_local else 96
-        self.uncovered: tuple[int, Array] | None = None
-        if problem.spline:
-            # Flat at first for counts, whose mean must stay positive.
-            flat = np.full(problem.data.size, problem.data.sum() / problem.n_observed)
-            self.residual -= flat if problem.poisson else self.background_step()
+        self.pace = Pace(group_size=16 if problem.is_local else 96)
+        if problem.spline and not problem.poisson:
+            self.residual -= self.background_step()
         self._reweigh()
 
     def __len__(self) -> int:
@@ -41,6 +50,7 @@ class Fit:
 
     def add(self, coordinates: Array, signs: Array, amplitudes: Array | None = None) -> None:
         """Take in new spikes, of zero amplitude unless told, and drop those that have died."""
+        self.problem.require_room(len(self) + len(signs))
         atoms, origins = self.problem.expand(coordinates, signs)
         if amplitudes is None:
             amplitudes = np.zeros(len(signs))

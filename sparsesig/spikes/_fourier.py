@@ -88,8 +88,10 @@ class Sinusoids(_Exponentials):
     >>> times = np.random.default_rng(0).uniform(0, 100, 200)
     >>> record = 3 * np.cos(2 * np.pi * 0.123 * times + 0.5)
     >>> lines = ss.find_spikes(record, ss.spikes.Sinusoids(times))
-    >>> lines.positions.round(4), abs(lines.amplitudes).round(2), np.angle(lines.amplitudes).round(2)
-    (array([[0.123]]), array([3.]), array([0.5]))
+    >>> lines.positions.round(4), abs(lines.amplitudes).round(2)
+    (array([[0.123]]), array([3.]))
+    >>> np.angle(lines.amplitudes).round(2)
+    array([0.5])
     """
 
     def __init__(self, times: ArrayLike, *, band: ArrayLike | None = None) -> None:

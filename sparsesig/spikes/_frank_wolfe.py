@@ -44,6 +44,7 @@ def frank_wolfe_passes(fit: Fit, lam: float, tol: float) -> Iterator[Certificate
         accuracy = max(0.2 * tol, min(0.005 * (maximum * lam / penalty - 1), 0.3))
         insert(fit, peaks.where(peaks.heights > penalty * (1 + 0.5 * tol)))
         slide(fit, penalty, accuracy * penalty, _STEPS_PER_PASS)
+        fit.raise_background(fit.background_step())  # what is left of it counts in the gap
 
 
 def insert(fit: Fit, peaks: Peaks, most: int | None = None) -> None:

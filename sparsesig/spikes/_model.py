@@ -179,7 +179,7 @@ class Model(Immutable):
     def _grid(self) -> list[Array]:
         """The axes on which the search for peaks starts."""
         sizes = self._grid_shape()
-        return [np.linspace(*ends, n) for ends, n in zip(self.bounds, sizes, strict=True)]
+        return [np.linspace(a, b, n) for (a, b), n in zip(self.bounds, sizes, strict=True)]
 
     def _as_positions(self, positions: ArrayLike) -> Array:
         d = len(self.width)

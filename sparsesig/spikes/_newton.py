@@ -44,7 +44,7 @@ def propose_moves(
         descent, stiffness, sizes = np.empty(n), np.empty(n), np.empty(len(own))
         lower, upper = np.empty(n), np.empty(n)
         largest = energy = 0.0
-        for i, k in enumerate(own):
+        for i in range(len(own)):
             energy = max(energy, hessian[p * i, p * i])
         for i, k in enumerate(own):
             descent[p * i] = moments[k, 0] - lam

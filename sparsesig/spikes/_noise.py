@@ -8,7 +8,7 @@ from scipy import ndimage
 from .._core.arrays import Array
 from ._fit import Fit
 from ._frank_wolfe import insert
-from ._problem import COUNT_FLOOR, Problem
+from ._problem import Problem
 from ._search import grid_peaks
 from ._slide import slide
 
@@ -35,16 +35,6 @@ def noise_level(problem: Problem, floor: float) -> float:
     return _noise_left_by_greedy_fit(Fit(problem), floor) if fine is None else fine
 
 
-def lower_background(empty: Fit, sigma: float) -> None:
-    """Start the background under the darker pixels, since bright spikes only add light."""
-    problem = empty.problem
-    if problem.spline and problem.model.nonnegative:
-        seen = empty.weights > 0
-        spread = sigma / math.sqrt(empty.weights.max())
-        excess = np.quantile(empty.residual[seen], 0.16) + 2 * spread
-        empty.raise_background(np.full(seen.size, min(excess, 0.0)))
-
-
 def correlation_noise(problem: Problem) -> float:
     """The standard deviation of an atom's correlation with noise of level 1."""
     if not problem.poisson:
@@ -54,7 +44,7 @@ def correlation_noise(problem: Problem) -> float:
     light, seen = (ndimage.uniform_filter(x, problem.sides // 2 + 1) for x in frames)
     valid = problem.as_frame(problem.observed) > 0
     return problem.atom_norm / math.sqrt(
-        np.quantile(light[valid] / seen[valid], 0.25) + COUNT_FLOOR
+        np.quantile(light[valid] / seen[valid], 0.25) + problem.count_floor
     )
 
 
@@ -85,7 +75,7 @@ def _fine_scale_noise(problem: Problem) -> float | None:
     # Flat and clipped regions hold no noise, and so would hide it.
     usable = np.abs(differences) > 1e-12 * np.abs(problem.data).max()
     if problem.poisson:
-        differences = differences / np.sqrt(_filtered(frame, stencil**2) + COUNT_FLOOR)
+        differences = differences / np.sqrt(_filtered(frame, stencil**2) + 3 / 8)
     if np.count_nonzero(usable) < _FEWEST_DIFFERENCES:
         return None
     level = float(np.median(np.abs(differences[usable]))) / 0.6745

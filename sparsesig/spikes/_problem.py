@@ -14,19 +14,17 @@ from .._core.arrays import Array
 from ._background import SplineBackground
 from ._model import Model, derivative_orders
 
-# Added to counts and to their means, so that the likelihood stays smooth where no light falls.
-COUNT_FLOOR = 3 / 8
 _MOST_BYTES = 2**32
 
 
 class Problem:
     """What stays fixed while one frame is solved."""
 
-    def __init__(self, frame: Array, model: Model, background: bool) -> None:
+    def __init__(self, frame: Array, model: Model, background: bool, poisson: bool) -> None:
         self.model, self.is_complex = model, frame.dtype.kind == "c"
-        self.poisson = model.noise == "poisson"
+        self.poisson = poisson
         window = model._window()
-        self.is_local = window != model.shape or self.poisson
+        self.is_local = window != model.shape or model.noise == "poisson"
         if self.is_local and (self.is_complex or not model.real):
             raise TypeError(f"data and amplitudes must be real for {type(model).__name__}")
 
@@ -34,13 +32,15 @@ class Problem:
         self.data = self.as_reals(np.where(seen, frame.ravel(), 0))
         self.observed = np.repeat(seen, 1 + self.is_complex).astype(float)
         self.n_observed = int(self.observed.sum())
-        self.counts = self.data + COUNT_FLOOR if self.poisson else np.zeros(0)
+        # Added to counts and to their means, so that the likelihood stays smooth in the dark.
+        self.count_floor = max(3 / 8, 0.02 * float(self.data.sum()) / self.n_observed)
+        self.counts = self.data + self.count_floor if self.poisson else np.zeros(0)
 
         # A window's layout: where its samples lie in the frame, and its sides.
         self.sides = np.array(window if self.is_local else self.data.shape)
         self.frame_shape = np.array(model.shape if self.is_local else self.data.shape)
         self._strides = np.cumprod([1, *self.frame_shape[:0:-1]])[::-1]
-        samples = np.indices(self.sides).reshape(len(self.sides), -1)
+        samples = np.indices(self.sides.tolist()).reshape(len(self.sides), -1)
         self.offsets = (self._strides @ samples).astype(np.uint64)
 
         self.d = len(model.width)
@@ -79,11 +79,7 @@ class Problem:
         count = len(coordinates)
         if not count:
             return np.zeros((0, self.n_terms, len(self.offsets))), np.zeros(0, np.int64)
-        if 8 * count * self.n_terms * len(self.offsets) > _MOST_BYTES:
-            raise ValueError(
-                f"{count} spikes of {len(self.offsets)} samples each pass the limit of "
-                f"{_MOST_BYTES >> 30} GiB: raise lam, or cut the data into parts"
-            )
+        self.require_room(count)
         corners, values = self.model._expansion(coordinates[:, : self.d])
         values = values.reshape(count, values.shape[1], -1)
         if not self.model.real:
@@ -96,10 +92,17 @@ class Problem:
             return self.without_trend(atoms), np.zeros(count, np.int64)
         return atoms, corners @ self._strides
 
+    def require_room(self, count: int) -> None:
+        if 8 * count * self.n_terms * len(self.offsets) > _MOST_BYTES:
+            raise ValueError(
+                f"{count} spikes of {len(self.offsets)} samples each pass the limit of "
+                f"{_MOST_BYTES >> 30} GiB: raise lam, or cut the data into parts"
+            )
+
     def as_reals(self, values: Array) -> Array:
         if self.is_complex:
-            return np.require(values, complex, "CW").view(float)
-        return np.require(values.real, float, "CW")
+            return np.require(values, complex, ["C", "W"]).view(float)
+        return np.require(values.real, float, ["C", "W"])
 
     def as_frame(self, flat: Array) -> Array:
         return (flat.view(complex) if self.is_complex else flat).reshape(self.model.shape)

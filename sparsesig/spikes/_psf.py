@@ -15,7 +15,7 @@ from .._core.threads import run_in_ranges
 from ._model import Model, as_lengths, derivative_orders
 from ._separable import along_axes, banded_rows
 
-_REACH = 5.0  # in standard deviations; each axis leaves out 6e-7 of the flux
+_REACH = 5.0  # in standard deviations; each axis leaves out 1e-6 of the flux
 _NODES_PER_STD = 128
 _NODES = np.arange(-_REACH * _NODES_PER_STD, _REACH * _NODES_PER_STD + 1) / _NODES_PER_STD
 _NORMAL = np.stack([_NODES, special.ndtr(_NODES), np.exp(-(_NODES**2) / 2) / math.tau**0.5], axis=1)
@@ -263,18 +263,24 @@ def _gaussian_profile(first_edge: float, std: float, side: int, out: Array) -> N
     """The mass in each pixel, and its first two derivatives with respect to the centre."""
     mass = slope = bend = 0.0
     for edge in range(side + 1):
-        z = (first_edge + edge) / std
-        # Holding z at the reach keeps an atom continuous when its window jumps by a pixel.
-        held = min(max(z, -_REACH), _REACH)
-        node = np.uint64((held + _REACH) * _NODES_PER_STD + 0.5)
-        z0, below, peak = _NORMAL[node, 0], _NORMAL[node, 1], _NORMAL[node, 2]
-        # Taylor's series from the nearest node is exact to 1e-14, and far cheaper than erf.
-        h = held - z0
+        z = min(max((first_edge + edge) / std, -_REACH), _REACH)
+        node = np.uint64((z + _REACH) * _NODES_PER_STD + 0.5)
+        z0, below, density = _NORMAL[node, 0], _NORMAL[node, 1], _NORMAL[node, 2]
+        # Taylor's series from the nearest node is as good as erf here, and far cheaper.
+        h = z - z0
         c1, c2, c3 = -z0, (z0 * z0 - 1) / 2, z0 * (3 - z0 * z0) / 6
-        below += peak * h * (1 + h * (c1 / 2 + h * (c2 / 3 + h * c3 / 4)))
-        density = peak * (1 + h * (c1 + h * (c2 + h * c3))) / std if held == z else 0.0
+        below += density * h * (1 + h * (c1 / 2 + h * (c2 / 3 + h * c3 / 4)))
+        density *= 1 + h * (c1 + h * (c2 + h * c3))
+        fall = z * density
+        # The tail is bent down to zero at the reach, since Newton's method would cycle at a kink.
+        t = 2 * (abs(z) - _REACH) + 1
+        if t > 0:
+            cut = _NORMAL[0, 2]
+            below -= math.copysign(cut * t**3 / 6, z)
+            density -= cut * t * t
+            fall = fall + math.copysign(4 * cut * t, z) if t < 1 else 0.0
         if edge:
             out[0, edge - 1] = below - mass
-            out[1, edge - 1] = slope - density
-            out[2, edge - 1] = bend - z * density / std
-        mass, slope, bend = below, density, z * density / std
+            out[1, edge - 1] = (slope - density) / std
+            out[2, edge - 1] = (bend - fall) / std**2
+        mass, slope, bend = below, density, fall

@@ -64,7 +64,7 @@ def grid_peaks(problem: Problem, pull: Array, lowest: float) -> Peaks:
     values = np.asarray(model._correlate(problem.as_frame(pull), problem.grid))
     if model.real:
         values = values.real
-    heights = np.require(values if model.nonnegative else np.abs(values), float, "CW")
+    heights = np.require(values if model.nonnegative else np.abs(values), float, ["C", "W"])
     top = max(heights.max(), 0.0)
     # In atoms that fill the frame, the side lobes of a strong peak are no spikes.
     lowest = min(max(lowest, 0.0 if problem.is_local else 0.5 * top), _GRID_MARGIN * top)

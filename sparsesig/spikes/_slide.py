@@ -39,7 +39,7 @@ def slide(fit: Fit, lam: float, tolerance: float, max_steps: int) -> None:
         project(*frames, fit.atoms, fit.origins, problem.offsets, np.flatnonzero(stale), moments)
         gradients = largest_gradients(moments, fit.coordinates, problem.widths, problem.limits, lam)
         restless = alive & (gradients > tolerance)
-        n_restless = np.count_nonzero(restless)
+        n_restless = int(np.count_nonzero(restless))
         # The background's step assumes that most spikes have answered its last one.
         if not n_restless or n_restless <= 0.2 * len(fit) <= work:
             work = 0
@@ -52,14 +52,14 @@ def slide(fit: Fit, lam: float, tolerance: float, max_steps: int) -> None:
             stale = alive
             continue
         members, starts = form_groups(
-            alive & with_neighbours(restless, coupled), pairs, fit.group_size
+            alive & with_neighbours(restless, coupled), pairs, fit.pace.group_size
         )
         moved = _newton_step(fit, lam, members, starts, moments)
         work += len(members)
         alive[moved] = fit.amplitudes[moved] > 0
         stale = with_neighbours(moved, pairs)
     if n_restless > 0.4 * len(fit):  # the cuts between groups are holding everything back
-        fit.group_size = min(2 * fit.group_size, _LARGEST_GROUP)
+        fit.pace.group_size = min(2 * fit.pace.group_size, _LARGEST_GROUP)
     fit.drop_dead()
 
 
@@ -111,13 +111,22 @@ def _move_background(fit: Fit, tolerance: float, alive: Array, pairs: Array) -> 
     problem, stiffness = fit.problem, fit.stiffness()
     if problem.spline is None:
         return False
-    if np.abs(fit.background_step() * stiffness).max() * problem.atom_mass <= tolerance:
+    plain, pace = fit.background_step(), fit.pace
+    if np.abs(plain * stiffness).max() * problem.atom_mass <= tolerance:
         return False
+    if pace.last_step is not None:
+        overshot = plain @ pace.last_step < -0.7 * pace.last_step @ pace.last_step
+        pace.caution = min(4 * pace.caution, 1.0) if overshot else max(pace.caution / 1.5, 0.005)
     count = int(np.count_nonzero(alive))
-    if fit.uncovered is None or abs(count - fit.uncovered[0]) > 0.03 * count:
+    if pace.uncovered is None or abs(count - pace.covering) > 0.03 * count:
         moments = fit.moments(problem.observed, stiffness, 1 + problem.d)
-        groups = form_groups(alive, pairs, 2 * fit.group_size)
-        left = 1 - fit.render(imitation(layout(fit, stiffness), *groups, problem.widths, moments))
-        fit.uncovered = count, problem.spline.factor(stiffness * (left**2 + 0.005))
-    fit.raise_background(problem.spline.fit(fit.uncovered[1], fit.weights * fit.residual))
+        groups = form_groups(alive, pairs, 2 * pace.group_size)
+        sizes = imitation(layout(fit, stiffness), *groups, problem.widths, moments)
+        pace.uncovered, pace.covering = (1 - fit.render(sizes)) ** 2, count
+    factor = problem.spline.factor(stiffness * (pace.uncovered + pace.caution))
+    step = problem.spline.fit(factor, fit.weights * fit.residual)
+    # Until the spikes answer, a bold step could press a mean count against zero and jam there.
+    bold = problem.poisson and (step * fit.weights).min() < -0.5
+    fit.raise_background(plain if bold else step)
+    pace.last_step = plain
     return True

@@ -30,6 +30,8 @@ from ._start import prepare
 
 logger = logging.getLogger(__name__)
 
+_WORK_FOR_THREADS = 20_000  # samples of atoms in a frame
+
 
 @dataclass(frozen=True)
 class _Settings:
@@ -124,13 +126,7 @@ def find_spikes(
         if array.shape == model.shape:
             found = _solve_frame(array, model, settings, progress)
         else:
-            with progress_bar(progress, "find_spikes", len(array), "frame") as bar:
-                tables = map_threads(
-                    lambda i: _solve_frame(array[i], model, settings, False),
-                    range(len(array)),
-                    bar.update,
-                )
-            found = _stacked(tables)
+            found = _solve_stack(array, model, settings, progress, workers)
     logger.info(
         "find_spikes: %d spikes in %d frames with sigma %.4g and lam %.4g (medians)",
         *(len(found), found.n_frames, np.median(found.sigma), np.median(found.lam)),
@@ -162,6 +158,23 @@ def _as_data(data: ArrayLike, model: Model) -> Array:
             f"data must be counts for Poisson noise, but its least entry is {np.nanmin(array):g}"
         )
     return array
+
+
+def _solve_stack(
+    stack: Array, model: Model, settings: _Settings, progress: bool, workers: int | None
+) -> Spikes:
+    def solve(index: int) -> Spikes:
+        return _solve_frame(stack[index], model, settings, False)
+
+    with progress_bar(progress, "find_spikes", len(stack), "frame") as bar:
+        middle = len(stack) // 2
+        probe = solve(middle)
+        bar.update()
+        # Light frames spend their time in the interpreter, where threads only wait for each other.
+        work = len(probe) * math.prod(model._window()) + math.prod(model.shape) / 2
+        with using_workers(1 if workers is None and work < _WORK_FOR_THREADS else None):
+            tables = map_threads(solve, [i for i in range(len(stack)) if i != middle], bar.update)
+    return _stacked([*tables[:middle], probe, *tables[middle:]])
 
 
 def _solve_frame(frame: Array, model: Model, settings: _Settings, progress: bool) -> Spikes:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from .._core.arrays import Array
+from .._core.threads import run_in_ranges
 from ._problem import Problem
 from ._windows import add_atoms, project
 
@@ -31,6 +32,7 @@ class Fit:
         self.coordinates = np.zeros((0, len(problem.widths)))
         self.amplitudes, self.signs, self.damping = np.zeros(0), np.zeros(0), np.zeros(0)
         self.atoms, self.origins = problem.expand(self.coordinates, self.signs)
+        self._store = self.atoms
         self.residual = problem.without_trend(problem.data).copy()
         self.weights = problem.observed.copy()
         self.scratch = np.zeros(problem.data.size)
@@ -57,19 +59,22 @@ class Fit:
         else:
             add_atoms(self.residual, atoms, origins, self.problem.offsets, -amplitudes[:, None])
             self._reweigh()
-        alive = np.flatnonzero(self.amplitudes)
-
-        def joined(old: Array, new: Array) -> Array:
-            both = np.empty((len(alive) + len(new), *old.shape[1:]), old.dtype)
-            old.take(alive, axis=0, out=both[: len(alive)], mode="clip")
-            both[len(alive) :] = new
-            return both
-
-        self.coordinates = joined(self.coordinates, coordinates)
-        self.amplitudes = joined(self.amplitudes, amplitudes)
-        self.signs = joined(self.signs, signs)
-        self.damping = joined(self.damping, np.full(len(signs), _FIRST_DAMPING))
-        self.atoms, self.origins = joined(self.atoms, atoms), joined(self.origins, origins)
+        # Atoms are bulky, so they stay where they are and the last ones fill the holes.
+        count = np.count_nonzero(self.amplitudes)
+        kept, holes = np.arange(count), np.flatnonzero(self.amplitudes[:count] == 0)
+        kept[holes] = count + np.flatnonzero(self.amplitudes[count:])
+        self._store[holes] = self._store[kept[holes]]
+        total = count + len(atoms)
+        if total > len(self._store):
+            self._store = np.empty((2 * total, *atoms.shape[1:]))
+            self._store[:count] = self.atoms[:count]
+        self._store[count:total] = atoms
+        self.atoms = self._store[:total]
+        self.origins = np.concatenate([self.origins[kept], origins])
+        self.coordinates = np.concatenate([self.coordinates[kept], coordinates])
+        self.amplitudes = np.concatenate([self.amplitudes[kept], amplitudes])
+        self.signs = np.concatenate([self.signs[kept], signs])
+        self.damping = np.concatenate([self.damping[kept], np.full(len(signs), _FIRST_DAMPING)])
 
     def drop_dead(self) -> None:
         if not self.amplitudes.all():
@@ -98,9 +103,20 @@ class Fit:
 
     def moments(self, frame: Array, weights: Array, n_terms: int) -> Array:
         """The weighted inner products of a frame with the first terms of every atom."""
-        moments, everyone = np.empty((len(self), n_terms)), np.arange(len(self))
-        project(frame, weights, self.atoms, self.origins, self.problem.offsets, everyone, moments)
+        moments = np.empty((len(self), n_terms))
+        self.project(frame, weights, np.arange(len(self)), (0, n_terms), moments)
         return moments
+
+    def project(
+        self, frame: Array, weights: Array, chosen: Array, terms: tuple[int, int], moments: Array
+    ) -> None:
+        """Fill in a range of terms, for the chosen spikes only."""
+        stored = self.atoms, self.origins, self.problem.offsets
+
+        def fill(start: int, stop: int) -> None:
+            project(frame, weights, *stored, chosen[start:stop], terms, moments)
+
+        run_in_ranges(fill, len(chosen), 10 * len(chosen) * len(self.problem.offsets))
 
     def render(self, sizes: Array | None = None) -> Array:
         """The spikes' part of the frame, or any sum of the atoms' first terms (k, terms)."""
@@ -163,6 +179,12 @@ class Fit:
         return slack + float(special.kl_div(self.problem.counts[seen], implied).sum())
 
     def _reweigh(self) -> None:
-        if self.problem.poisson:
-            means = np.maximum(self.problem.counts - self.residual, 1e-9)
-            self.weights = self.problem.observed / means
+        problem = self.problem
+        if not problem.poisson:
+            return
+        means = problem.counts - self.residual
+        # Taking a spike away can uncover a background that is below zero.
+        if problem.spline and (lowest := means[problem.observed > 0].min()) <= 0:
+            self.residual -= problem.count_floor - lowest
+            means += problem.count_floor - lowest
+        self.weights = problem.observed / np.maximum(means, 1e-9)

@@ -68,7 +68,7 @@ class Model(Immutable):
         limits = np.atleast_2d(as_array(bounds, "bounds", real=True)).astype(float)
         if limits.shape[1:] != (2,) or len(limits) > 3 or (limits[:, 0] >= limits[:, 1]).any():
             raise ValueError(
-                f"bounds must be one to three pairs (low, high) with low < high, not {bounds}"
+                f"bounds must be one to three pairs (low, high) with low < high, not {limits.tolist()}"
             )
         self.bounds = read_only(limits)
         self.width = read_only(as_lengths(width, "width", len(limits)))
@@ -208,5 +208,5 @@ def as_lengths(value: ArrayLike, name: str, d: int) -> Array:
     if lengths.shape not in ((), (1,), (d,)):
         raise ValueError(f"{name} must be one number or {d}, one per axis, not {lengths.size}")
     if (lengths <= 0).any():
-        raise ValueError(f"{name} must be positive, but it is {value}")
+        raise ValueError(f"{name} must be positive, but it is {lengths.tolist()}")
     return lengths * np.ones(d)

@@ -153,7 +153,7 @@ def uncertainties(
                 variances[k, a], unit[a] = block[a, a], 0.0
             _cholesky(block, unit, small)
             unit[0] = 1.0
-            _forward(small, unit, 0)
+            _forward(small, unit, np.int64(0))
             energies[k] = _dot(unit, unit, p)
     return variances, energies
 
@@ -323,7 +323,7 @@ def _cholesky(matrix: Array, extra: Array, factor: Array) -> None:
 
 @kernel
 def _solve(factor: Array, vector: Array) -> None:
-    _forward(factor, vector, 0)
+    _forward(factor, vector, np.int64(0))
     for i in range(len(vector) - 1, -1, -1):
         vector[i] = value = vector[i] * factor[i, i]
         for t in range(i):
@@ -331,7 +331,7 @@ def _solve(factor: Array, vector: Array) -> None:
 
 
 @kernel
-def _forward(factor: Array, vector: Array, first: int) -> None:
+def _forward(factor: Array, vector: Array, first: int | np.int64) -> None:
     """Forward substitution, for a vector that is zero before `first`."""
     for i in range(first, len(vector)):
         total = 0.0

@@ -88,8 +88,8 @@ def _moments(problem: Problem, pull: Array, coordinates: Array, signs: Array) ->
     for start in range(0, len(signs), size):
         part = slice(start, start + size)
         atoms, origins = problem.expand(coordinates[part], signs[part])
-        everyone = np.arange(len(atoms))
-        project(pull, problem.observed, atoms, origins, problem.offsets, everyone, moments[part])
+        stored, everything = (atoms, origins, problem.offsets), (0, problem.n_terms)
+        project(pull, problem.observed, *stored, np.arange(len(atoms)), everything, moments[part])
     return moments
 
 

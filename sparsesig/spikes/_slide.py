@@ -12,7 +12,7 @@ from .._core.threads import run_in_ranges
 from ._fit import Fit
 from ._graph import disjoint, form_groups, with_neighbours
 from ._newton import Layout, imitation, largest_gradients, propose_moves
-from ._windows import project, try_moves
+from ._windows import try_moves
 
 # Distances, in widths.
 COINCIDENT = 0.02  # closer spikes are one
@@ -31,12 +31,12 @@ def slide(fit: Fit, lam: float, tolerance: float, max_steps: int) -> None:
         pairs, distances = links(fit)
     coupled = pairs[: np.searchsorted(distances, _COUPLED)]
     moments = np.empty((len(fit), problem.n_terms))
+    slopes_end = 1 + len(problem.widths)
     alive = np.ones(len(fit), bool)
     stale = alive.copy()
     n_restless = work = 0
     for _ in range(max_steps):
-        frames = fit.residual, fit.weights
-        project(*frames, fit.atoms, fit.origins, problem.offsets, np.flatnonzero(stale), moments)
+        fit.project(fit.residual, fit.weights, np.flatnonzero(stale), (0, slopes_end), moments)
         gradients = largest_gradients(moments, fit.coordinates, problem.widths, problem.limits, lam)
         restless = alive & (gradients > tolerance)
         n_restless = int(np.count_nonzero(restless))
@@ -54,6 +54,7 @@ def slide(fit: Fit, lam: float, tolerance: float, max_steps: int) -> None:
         members, starts = form_groups(
             alive & with_neighbours(restless, coupled), pairs, fit.pace.group_size
         )
+        fit.project(fit.residual, fit.weights, members, (slopes_end, problem.n_terms), moments)
         moved = _newton_step(fit, lam, members, starts, moments)
         work += len(members)
         alive[moved] = fit.amplitudes[moved] > 0

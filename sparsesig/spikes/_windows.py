@@ -31,15 +31,16 @@ def project(
     origins: Array,
     offsets: Array,
     chosen: Array,
+    terms: tuple[int, int],
     moments: Array,
 ) -> None:
-    """The weighted inner product of the frame with each term of the chosen atoms."""
+    """The weighted inner product of the frame with a range of terms of the chosen atoms."""
     window = np.empty(len(offsets))
     for k in chosen:
         view, weight = frame[origins[k] :], weights[origins[k] :]
         for t in range(len(offsets)):
             window[t] = view[offsets[t]] * weight[offsets[t]]
-        for term in range(moments.shape[1]):
+        for term in range(terms[0], terms[1]):
             total = 0.0
             for t in range(len(offsets)):
                 total += window[t] * atoms[k, term, t]

@@ -18,6 +18,7 @@ from ._fit import Fit
 from ._frank_wolfe import frank_wolfe_passes
 from ._model import Model
 from ._noise import (
+    assumed_noise,
     correlation_noise,
     degrees_of_freedom,
     detection_score,
@@ -187,7 +188,7 @@ def _solve_frame(frame: Array, model: Model, settings: _Settings, progress: bool
     if lam is None:
         floor = noise_floor(fit)
         sigma = noise_level(problem, floor) if sigma is None else sigma
-        lam = score * unit * max(sigma, floor)
+        lam = score * unit * assumed_noise(problem, sigma, floor)
     prepare(fit, frame, lam / (score * unit))
 
     with progress_bar(progress, "find_spikes", None, "pass") as bar:

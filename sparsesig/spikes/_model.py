@@ -68,7 +68,7 @@ class Model(Immutable):
         limits = np.atleast_2d(as_array(bounds, "bounds", real=True)).astype(float)
         if limits.shape[1:] != (2,) or len(limits) > 3 or (limits[:, 0] >= limits[:, 1]).any():
             raise ValueError(
-                f"bounds must be one to three pairs (low, high) with low < high, not {limits.tolist()}"
+                f"bounds must be one to three pairs (low, high), low first, not {limits.tolist()}"
             )
         self.bounds = read_only(limits)
         self.width = read_only(as_lengths(width, "width", len(limits)))

@@ -27,6 +27,14 @@ def noise_floor(empty: Fit) -> float:
     return float(max(_DEEPEST_NOISE * signal, 1e-10 * np.abs(empty.problem.data).max())) or 1e-30
 
 
+def assumed_noise(problem: Problem, sigma: float, floor: float) -> float:
+    """The level that sets the penalty, which noiseless data need too."""
+    if sigma > floor:
+        return sigma
+    # Under a tiny penalty, close spikes that can cancel dissolve into hosts of small ones.
+    return floor if problem.model.nonnegative else 100 * floor
+
+
 def noise_level(problem: Problem, floor: float) -> float:
     """The standard deviation of each real sample, or for counts its ratio to Poisson's."""
     fine = _fine_scale_noise(problem) if problem.is_local else None
@@ -122,5 +130,5 @@ def _noise_left_by_greedy_fit(fit: Fit, floor: float) -> float:
         insert(fit, peaks, most=max(int(clear), min(1 + n // 200, _LOOKAHEAD)))
         if len(fit) == count:
             break
-        slide(fit, 0.0, 0.2 * unit, 8)
+        slide(fit, 0.0, 0.05 * unit, 12)
     return best_level

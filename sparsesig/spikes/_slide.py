@@ -60,7 +60,8 @@ def slide(fit: Fit, lam: float, tolerance: float, max_steps: int) -> None:
         alive[moved] = fit.amplitudes[moved] > 0
         stale = with_neighbours(moved, pairs)
     if n_restless > 0.4 * len(fit):  # the cuts between groups are holding everything back
-        fit.pace.group_size = min(2 * fit.pace.group_size, _LARGEST_GROUP)
+        most = _LARGEST_GROUP * (1 if problem.is_local else 3)
+        fit.pace.group_size = min(2 * fit.pace.group_size, most)
     fit.drop_dead()
 
 

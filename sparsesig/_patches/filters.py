@@ -53,12 +53,13 @@ def _patch_transform(patch: Shape, wavelet: bool) -> tuple[Array, Array, Array]:
     else:
         matrix = _wavelet_matrix() if wavelet else fft.dct(np.eye(8), axis=0, norm="ortho")
         stages, strides = [matrix, matrix], [1, 8]
-    forward, inverse = (np.float32(m).reshape(-1, 64) for m in (stages, np.linalg.inv(stages)))
+    forward, inverse = (np.array(m, "f4").reshape(-1, 64) for m in (stages, np.linalg.inv(stages)))
     return forward, inverse, np.array(strides)
 
 
 def _wavelet_matrix() -> Array:
-    low, bands = np.eye(8), []
+    low = np.eye(8)
+    bands: list[Array] = []
     while len(low) > 1:
         low, high = pywt.dwt(low, "bior1.5", "periodization", axis=0)
         bands.insert(0, high)

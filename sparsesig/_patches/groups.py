@@ -145,7 +145,7 @@ class Groups:
         )
         guide = padded[:, *region].copy()
         strides = np.array(guide.strides[1:]) // guide.itemsize
-        cells = np.add(wanted.shape, (0, span - 1, span - 1))
+        cells = np.add(wanted.shape, (0, span - 1, span - 1)).tolist()
         corners = np.tensordot(strides * search.step, np.indices(cells), 1) + self._reach @ strides
         if search.group_size == 1:
             return _Tile(region, corners[wanted].astype(np.int32)[:, None])
@@ -166,7 +166,7 @@ class Groups:
 
 def _blocks(counts: Array) -> list[tuple[slice, ...]]:
     """Nearly equal blocks of the grid of references, each small enough to stay in cache."""
-    edge = _TILE_REFERENCES ** (1 / max(np.count_nonzero(counts > 1), 1))
+    edge = _TILE_REFERENCES ** (1 / max(int(np.sum(counts > 1)), 1))
     cuts = [np.linspace(0, n, math.ceil(n / edge) + 1).astype(int) for n in counts]
     return list(itertools.product(*([slice(*p) for p in itertools.pairwise(c)] for c in cuts)))
 

@@ -119,13 +119,13 @@ def _select(keys: Array, minima: Array, count: int, shortlist: Array, ranks: Arr
         bound = minima[i] if rank == count - 1 else bound
         ranks[np.uint64(classes)] = i
         classes += rank < count
-    length = np.uint64(0)
+    length = 0
     for i in range(classes):
         for j in range(int(ranks[i]), len(keys), len(minima)):
-            shortlist[length] = key = keys[np.uint64(j)]
-            length += np.uint64(key <= bound)
-    _rank(shortlist, np.intp(length), ranks)
-    return np.intp(length)
+            shortlist[np.uint64(length)] = key = keys[np.uint64(j)]
+            length += key <= bound
+    _rank(shortlist, length, ranks)
+    return length
 
 
 @borrowing_kernel

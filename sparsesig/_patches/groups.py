@@ -148,7 +148,7 @@ class Groups:
         cells = np.add(wanted.shape, (0, span - 1, span - 1)).tolist()
         corners = np.tensordot(strides * search.step, np.indices(cells), 1) + self._reach @ strides
         if search.group_size == 1:
-            return _Tile(region, corners[wanted].astype(np.int32)[:, None])
+            return _Tile(region, corners[np.nonzero(wanted)].astype(np.int32)[:, None])
         cell = search.patch if span == 1 else (search.patch[0], *search.step[1:])
         starts, handicaps = _candidates(search)
         groups = match_tile(

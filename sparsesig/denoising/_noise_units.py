@@ -22,7 +22,6 @@ def remove_noise(stack: Array, model: NoiseModel, denoiser: Denoiser, strength: 
     """`denoiser` only finds the noise, so double-precision data loses no digits to it."""
     missing = np.isnan(stack)
     filled = fill_smoothly(stack, missing) if missing.any() else stack
-    result = stack.copy()
     active = np.flatnonzero((model.gain != 0) | (model.offset > 0))
     origins = np.where(model.gain != 0, model.intensity, [channel.mean() for channel in filled])
     stabilisers = {c: Stabiliser(model.gain[c], model.offset[c], origins[c]) for c in active}
@@ -31,17 +30,20 @@ def remove_noise(stack: Array, model: NoiseModel, denoiser: Denoiser, strength: 
         np.clip(stabiliser.forward(filled[c]), -_LARGEST_SIGNAL, _LARGEST_SIGNAL, out=stabilised[c])
     noise = _find_noise(stabilised, model, denoiser, strength)
     limit = _LARGEST_CORRECTION * max(strength, 1)
+    np.clip(noise, -limit, limit, out=noise)
+    result = filled.copy()
     for c, stabiliser in stabilisers.items():
-        result[c] = stabiliser.restore(filled[c], stabilised[c], noise[c].clip(-limit, limit))
-    result[missing] = np.nan
+        stabiliser.restore(result[c], stabilised[c], noise[c])
+    np.copyto(result, np.nan, where=missing)
     return result
 
 
 def _find_noise(stack: Array, model: NoiseModel, denoiser: Denoiser, strength: float) -> Array:
     if model.spectrum is None or stack.ndim == 2:
         basis = channel_basis(stack)
-        white = mix_channels(basis, stack) / np.float32(strength)
-        noise = (white - denoiser(white)) * np.float32(strength)
+        white = mix_channels(basis, stack) * np.float32(1 / strength)
+        noise = np.subtract(white, denoiser(white), out=white)
+        noise *= strength
     else:
         basis = fft.dct(np.eye(len(stack)), axis=0, norm="ortho")
         levels = deviations_by_frequency(model.spectrum, stack.shape) * np.float32(strength)

@@ -41,14 +41,15 @@ def sample_blocks(stack: Array) -> Blocks:
             (*[slice(None)] * (1 + int(np.argmax(windows.shape[1:-2]))), slice(None, None, 2))
         ]
     pixels = np.array(windows)
-    usable = ~(_near_flat(pixels) | np.isnan(pixels[..., 0, 0] + pixels.sum((-2, -1))))
-    pixels = pixels.reshape(len(stack), -1, *shape)
-    usable = usable.reshape(pixels.shape[:2])
+    usable = ~_near_flat(pixels).reshape(len(stack), -1)
+    pixels = pixels.reshape(len(stack), -1, *shape).astype(float, copy=False)
+    down, across = (fft.dct(np.eye(n), axis=0, norm="ortho") for n in shape)
+    coefficients = (down @ pixels @ across.T).reshape(*usable.shape, -1)
+    incomplete = np.isnan(coefficients[..., 0])
+    coefficients[incomplete], usable[incomplete] = 0, False
     for channel, keep in zip(pixels, usable, strict=True):
         if keep.any():
             keep &= _unclipped(channel, keep)
-    coefficients = fft.dctn(np.nan_to_num(pixels, copy=False), axes=(2, 3), norm="ortho")
-    coefficients = coefficients.reshape(*usable.shape, -1).astype(float)
     frequencies = np.hypot(*(i / n for i, n in zip(np.indices(shape), shape, strict=True))).ravel()
     means = coefficients[..., 0] / math.sqrt(math.prod(shape))
     return Blocks(coefficients, means, usable, frequencies, density ** (1 + is_planar))
@@ -75,6 +76,8 @@ def _near_flat(pixels: Array) -> Array:
 def _unclipped(pixels: Array, usable: Array) -> Array:
     """Blocks with few pixels at the extremes; or the least clipped, if nearly all have many."""
     flat = pixels.reshape(len(pixels), -1)
-    extreme = (flat == np.nanmin(flat)) | (flat == np.nanmax(flat))
-    shares = np.count_nonzero(extreme, axis=1) / flat.shape[1]
+    extreme = (flat == np.fmin.reduce(flat, None)) | (flat == np.fmax.reduce(flat, None))
+    shares = (
+        np.bincount(np.flatnonzero(extreme) // flat.shape[1], minlength=len(flat)) / flat.shape[1]
+    )
     return shares <= max(_TOLERATED_CLIPPING, 2 / flat.shape[1], np.quantile(shares[usable], 0.25))

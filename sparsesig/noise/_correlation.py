@@ -50,15 +50,16 @@ def with_spectrum(blocks: Blocks, white: NoiseModel) -> NoiseModel | None:
     usable = votes >= np.quantile(votes[votes > 0], 0.25)  # vivid colours clip a channel or two
     if usable.sum() < _BLOCKS_PER_BIN:
         usable = votes > 0
+    rings = np.digitize(blocks.frequencies, _RING_EDGES, right=True) - 1
+    glimpse = blocks.coefficients[:, np.flatnonzero(usable)[:: usable.sum() // _BLOCKS_PER_BIN]]
+    if _fall(np.median(glimpse.sum(axis=0) ** 2, axis=0), rings) < _LEAST_FALL**0.5:
+        return None  # plainly white, which is the common case
     means = blocks.means[:, usable]
     shape = _relative_variance(white, means)
     coefficients = blocks.coefficients[:, usable] * (noisy[:, None] / np.sqrt(shape))[..., None]
-    rings = np.digitize(blocks.frequencies, _RING_EDGES, right=True) - 1
     n_bins = min(usable.sum() // _BLOCKS_PER_BIN, _MOST_BINS)
     bins = np.array_split(np.argsort(means.sum(axis=0), kind="stable"), n_bins)
     brightness = coefficients.sum(axis=0) ** 2
-    if _fall(np.median(brightness, axis=0), rings) < _LEAST_FALL:
-        return None
     choices, scatters = zip(
         *(_flattest(brightness, members, rings) for members in bins), strict=True
     )

@@ -93,10 +93,13 @@ def _fit_channel(blocks: Blocks, channel: int) -> tuple[float, float, float, flo
     usable = blocks.usable[channel]
     if not usable.any():
         return 0.0, 0.0, 0.0, 0.0
-    power, means = blocks.coefficients[channel, usable] ** 2, blocks.means[channel, usable]
+    coefficients, means = blocks.coefficients[channel], blocks.means[channel, usable]
     is_high = blocks.frequencies > min(_LOW_FREQUENCIES, np.median(blocks.frequencies))
-    texture = power[:, ~is_high & (blocks.frequencies > 0)].sum(axis=1)
-    noise = power[:, is_high].mean(axis=1)
+
+    def energy(band: Array) -> Array:
+        return np.einsum("ij,ij,j->i", coefficients, coefficients, band / band.sum())[usable]
+
+    texture, noise = energy(~is_high & (blocks.frequencies > 0)), energy(is_high)
     fewest, typical = _FEWEST_MEASURED * blocks.overlap, float(np.median(means))
 
     def flattest(members: Array) -> Array:
@@ -109,9 +112,10 @@ def _fit_channel(blocks: Blocks, channel: int) -> tuple[float, float, float, flo
     chosen = flattest(np.arange(len(means)))
     # Fine texture reaches the high frequencies too. Unlike noise it fades with frequency and
     # spares some blocks, which gives two bounds that noise alone stays under.
-    highest = power[chosen][:, blocks.frequencies >= np.quantile(blocks.frequencies, 0.85)]
+    is_highest = blocks.frequencies >= np.sort(blocks.frequencies)[int(0.85 * len(is_high))]
     independent = len(chosen) / blocks.overlap
-    bounds = [highest.mean() * (1 + 3 * math.sqrt(2 / (independent * highest.shape[1])))]
+    slack = 1 + 3 * math.sqrt(2 / (independent * is_highest.sum()))
+    bounds = [slack * energy(is_highest)[chosen].mean()]
     if independent >= 100:
         bounds.append(1.15 * np.quantile(noise[chosen], 0.1) / _low_quantile(is_high.sum()))
     variance = min(_trimmed_mean(noise[chosen]), *bounds)
@@ -137,7 +141,7 @@ def _intensity_bins(means: Array, overlap: int) -> list[Array]:
 
 def _trimmed_mean(energies: Array) -> float:
     """Blocks far above the median hold an edge or a hot pixel."""
-    return float(energies[energies <= 4 * np.median(energies)].mean())
+    return float(energies[energies <= 4 * np.sort(energies)[len(energies) // 2]].mean())
 
 
 def _significant_line(levels: Array, variances: Array) -> tuple[float, float] | None:

@@ -26,7 +26,8 @@ class Stabiliser:
         self._root = np.sqrt(typical + _ANSCOMBE * gain**2).item()
 
     def forward(self, x: Array) -> Array:
-        shifted = (x - self._origin) / self._root
+        shifted = x - self._origin
+        shifted *= 1 / self._root
         if not self._gain:
             return shifted
         gain, least = self._gain / self._root, self._least_root / self._root
@@ -34,10 +35,11 @@ class Stabiliser:
         curved = shifted - below
         return 2 * curved / (1 + np.sqrt(np.maximum(1 + gain * curved, 0))) + below / least
 
-    def restore(self, x: Array, stabilised: Array, noise: Array) -> Array:
-        """`x` without the `noise` that was found in ``stabilised = forward(x)``, and unbiased."""
+    def restore(self, x: Array, stabilised: Array, noise: Array) -> None:
+        """Take from `x`, in place and without bias, the `noise` found in its `stabilised` form."""
         if not self._gain:
-            return x - noise.astype(x.dtype) * self._root
+            x -= np.multiply(noise, self._root, dtype=x.dtype)
+            return
         gain, least = self._gain / self._root, self._least_root / self._root
         mean = stabilised.astype(x.dtype) - noise
         below = np.minimum(1 + gain * mean / 2 - least, 0) * 2 / gain
@@ -46,7 +48,9 @@ class Stabiliser:
         bias = np.interp(np.abs(2 / gain + curved), *_anscombe_bias()).astype(x.dtype) * (
             below == 0
         )
-        return self._origin + self._root * (curved + gain * (curved**2 / 4 + bias) + below * least)
+        x[...] = self._origin + self._root * (
+            curved + gain * (curved**2 / 4 + bias) + below * least
+        )
 
 
 @cache

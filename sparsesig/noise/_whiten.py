@@ -7,7 +7,7 @@ from .._core.arrays import Array
 from .._core.threads import worker_count
 from ._model import BLOCK
 
-_SHARED_NOISE_EXPONENT = 0.4
+_SHARED_NOISE_EXPONENT = 0.22
 
 
 def channel_basis(stack: Array) -> Array:

@@ -39,7 +39,7 @@ def correlate_periodic(
 
 
 @kernel
-def _weighted_sum(
+def weighted_sum(
     source: Array, at: int, steps: Array, taps: Array, out: Array, to: int, count: int, add: bool
 ) -> None:
     """out[to + j] = sum over k of taps[k] * source[at + steps[k] + j], for j below count."""
@@ -80,7 +80,7 @@ def _filter_rows(
     length = len(out) // len(starts)
     never = length < 0  # a literal False would compile a second copy of the sum
     for row in range(start, stop):
-        _weighted_sum(source, starts[row], steps, taps, out, row * length, length, never)
+        weighted_sum(source, starts[row], steps, taps, out, row * length, length, never)
 
 
 @kernel
@@ -103,5 +103,5 @@ def _filter_cycles(
                 wrapped[k] = steps[k] + done - (period if steps[k] + done >= period else 0)
                 count = min(count, period - wrapped[k])
             at = cycle * period
-            _weighted_sum(source, at, wrapped, taps, out, at + done, count, add)
+            weighted_sum(source, at, wrapped, taps, out, at + done, count, add)
             done += count

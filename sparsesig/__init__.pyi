@@ -1,6 +1,7 @@
 from . import losses as losses
 from . import operators as operators
 from . import penalties as penalties
+from . import plotting as plotting
 from . import solvers as solvers
 from . import testing as testing
 from ._core.warnings import ConvergenceWarning as ConvergenceWarning

@@ -1,0 +1,4 @@
+from ._solvers import plot_convergence as plot_convergence
+from ._solvers import plot_path as plot_path
+from ._solvers import plot_selection as plot_selection
+from ._solvers import plot_thresholding as plot_thresholding

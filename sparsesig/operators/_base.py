@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import cmath
 import math
-import numbers
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
@@ -21,6 +19,8 @@ if TYPE_CHECKING:
 
 # An Operator, a NumPy or SciPy matrix, or a SciPy LinearOperator.
 OperatorLike: TypeAlias = Any
+# A two-dimensional array, or a SciPy sparse array.
+Entries: TypeAlias = Any
 
 
 class Operator(Immutable, ABC):
@@ -31,8 +31,9 @@ class Operator(Immutable, ABC):
 
     A subclass sets the two shapes and defines ``_forward`` and ``_adjoint``. These receive
     C-contiguous floating-point arrays of the right shape, and must not write to them. It may also
-    define ``_normal``, ``_norm_bound``, ``_normal_spectrum`` and ``_outer_spectrum``, which make
-    solvers faster. Check it with `sparsesig.testing.check_operator`.
+    define ``_normal``, ``_norm_bound``, ``_normal_spectrum``, ``_outer_spectrum``, ``_columns``,
+    ``_column_norms``, ``_gram`` and ``_candidates``, which make solvers faster. Check it with
+    `sparsesig.testing.check_operator`.
 
     Examples
     --------
@@ -48,6 +49,9 @@ class Operator(Immutable, ABC):
 
     in_shape: Shape
     out_shape: Shape
+
+    # Above 1, one matrix acts on each slice of the last axis, and the column hooks describe it.
+    _n_tasks: int = 1
 
     __array_ufunc__ = None  # so that ``array @ operator`` and ``scalar * operator`` come here
 
@@ -76,6 +80,36 @@ class Operator(Immutable, ABC):
         """``A A^H`` in a basis that diagonalises it."""
         return None
 
+    def _columns(self, indices: Array) -> Entries | None:
+        """The flattened images of the unit arrays at these flat indices, side by side."""
+        return None
+
+    def _adjoint_columns(self, indices: Array) -> Entries | None:
+        """The columns of ``A^H``, which are the conjugated rows of ``A``."""
+        return None
+
+    def _column_norms(self) -> Array | None:
+        """The length of every column, as a flat array."""
+        spectrum = self._normal_spectrum()
+        if spectrum is None or not (spectrum.basis is None or spectrum.uniform is not None):
+            return None
+        return np.broadcast_to(np.sqrt(spectrum.values), self.in_shape).ravel()
+
+    def _gram(self, indices: Array) -> Entries | None:
+        """The inner products among these columns, if that is cheaper than forming them.
+
+        `indices` are distinct, in any order. A sparse answer is kept sparse.
+        """
+        return None
+
+    def _candidates(self, violations: Array, count: int) -> Array | None:
+        """The flat indices that should join a working set, if not simply the `count` worst.
+
+        `violations` has `in_shape`, and is positive where a zero entry is not optimal. The
+        answer may have any length; the worst entry joins in any case.
+        """
+        return None
+
     def __call__(self, x: ArrayLike) -> Array:
         x = as_array(x, f"the input of {type(self).__name__.lstrip('_')}", shape=self.in_shape)
         result = self._forward(x)
@@ -84,7 +118,7 @@ class Operator(Immutable, ABC):
     @property
     def H(self) -> Operator:
         """The adjoint (conjugate transpose)."""
-        return _Adjoint(self)
+        return _algebra._Adjoint(self)
 
     @cached_property
     def norm_bound(self) -> float | None:
@@ -115,13 +149,13 @@ class Operator(Immutable, ABC):
             is_matrix = np.ndim(other) == 2 and len(self.in_shape) == 1
             if not is_matrix:
                 return self(other)
-        return _Product(self, as_operator(other))
+        return _algebra._Product(self, as_operator(other))
 
     def __rmatmul__(self, other: OperatorLike) -> Operator:
-        return _Product(as_operator(other), self)
+        return _algebra._Product(as_operator(other), self)
 
     def __add__(self, other: OperatorLike) -> Operator:
-        return _Sum(self, as_operator(other))
+        return _algebra._Sum(self, as_operator(other))
 
     __radd__ = __add__
 
@@ -132,15 +166,15 @@ class Operator(Immutable, ABC):
         return -self + other
 
     def __mul__(self, factor: complex) -> Operator:
-        return _Scaled(self, factor)
+        return _algebra._Scaled(self, factor)
 
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: complex) -> Operator:
-        return _Scaled(self, 1 / divisor)
+        return _algebra._Scaled(self, 1 / divisor)
 
     def __neg__(self) -> Operator:
-        return _Scaled(self, -1)
+        return _algebra._Scaled(self, -1)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lstrip('_')}: {self.in_shape} -> {self.out_shape}>"
@@ -170,128 +204,6 @@ def as_operator(A: OperatorLike) -> Operator:
     return Matrix(A)
 
 
-class _Adjoint(Operator):
-    def __init__(self, original: Operator) -> None:
-        self.original = original
-        self.in_shape, self.out_shape = original.out_shape, original.in_shape
-
-    @property
-    def H(self) -> Operator:
-        return self.original
-
-    def _forward(self, x: Array) -> Array:
-        return self.original._adjoint(x)
-
-    def _adjoint(self, y: Array) -> Array:
-        return self.original._forward(y)
-
-    def _norm_bound(self) -> float | None:
-        return self.original.norm_bound
-
-    def _normal_spectrum(self) -> Spectrum | None:
-        return self.original._outer_spectrum()
-
-    def _outer_spectrum(self) -> Spectrum | None:
-        return self.original._normal_spectrum()
-
-
-class _Scaled(Operator):
-    def __init__(self, original: Operator, factor: complex) -> None:
-        if not isinstance(factor, numbers.Complex):
-            raise TypeError(
-                f"an operator is scaled by a number, not by {type(factor).__name__}: "
-                "use @ to compose or apply it"
-            )
-        if not cmath.isfinite(factor):
-            raise ValueError(f"an operator's scale factor must be finite, not {factor}")
-        self.original: Operator = original
-        # A Python number leaves float32 arrays in float32.
-        self.factor: complex = complex(factor) if factor.imag else float(factor.real)
-        self.in_shape, self.out_shape = original.in_shape, original.out_shape
-
-    def _forward(self, x: Array) -> Array:
-        return self.factor * self.original._forward(x)
-
-    def _adjoint(self, y: Array) -> Array:
-        return self.factor.conjugate() * self.original._adjoint(y)
-
-    def _norm_bound(self) -> float | None:
-        bound = self.original.norm_bound
-        return None if bound is None else abs(self.factor) * bound
-
-    def _normal_spectrum(self) -> Spectrum | None:
-        return self._scaled(self.original._normal_spectrum())
-
-    def _outer_spectrum(self) -> Spectrum | None:
-        return self._scaled(self.original._outer_spectrum())
-
-    def _scaled(self, spectrum: Spectrum | None) -> Spectrum | None:
-        return spectrum and spectrum.scaled(abs(self.factor) ** 2)
-
-
-class _Sum(Operator):
-    def __init__(self, left: Operator, right: Operator) -> None:
-        if (left.in_shape, left.out_shape) != (right.in_shape, right.out_shape):
-            raise ValueError(f"cannot add {left} and {right}: their shapes differ")
-        self.left, self.right = left, right
-        self.in_shape, self.out_shape = left.in_shape, left.out_shape
-
-    def _forward(self, x: Array) -> Array:
-        return self.left._forward(x) + self.right._forward(x)
-
-    def _adjoint(self, y: Array) -> Array:
-        return self.left._adjoint(y) + self.right._adjoint(y)
-
-    def _norm_bound(self) -> float | None:
-        left, right = self.left.norm_bound, self.right.norm_bound
-        return None if left is None or right is None else left + right
-
-
-class _Product(Operator):
-    def __init__(self, left: Operator, right: Operator) -> None:
-        if left.in_shape != right.out_shape:
-            raise ValueError(
-                f"cannot compose {left} with {right}: the first takes shape {left.in_shape}, "
-                f"but the second gives shape {right.out_shape}"
-            )
-        self.left, self.right = left, right
-        self.in_shape, self.out_shape = right.in_shape, left.out_shape
-
-    def _forward(self, x: Array) -> Array:
-        return self.left._forward(np.ascontiguousarray(self.right._forward(x)))
-
-    def _adjoint(self, y: Array) -> Array:
-        return self.right._adjoint(np.ascontiguousarray(self.left._adjoint(y)))
-
-    def _normal(self, x: Array) -> Array:
-        inner = self.left._normal(np.ascontiguousarray(self.right._forward(x)))
-        return self.right._adjoint(np.ascontiguousarray(inner))
-
-    def _norm_bound(self) -> float | None:
-        left, right = self.left.norm_bound, self.right.norm_bound
-        return None if left is None or right is None else left * right
-
-    def _normal_spectrum(self) -> Spectrum | None:
-        return _sandwich(self.left._normal_spectrum(), self.right)
-
-    def _outer_spectrum(self) -> Spectrum | None:
-        return _sandwich(self.right._outer_spectrum(), self.left.H)
-
-
-def _sandwich(middle: Spectrum | None, side: Operator) -> Spectrum | None:
-    """The spectrum of ``side^H @ middle @ side``, where the parts give it away."""
-    if middle is None or (normal := side._normal_spectrum()) is None:
-        return None
-    if middle.uniform is not None:
-        return normal.scaled(middle.uniform)
-    outer = side._outer_spectrum()
-    if outer is None or not normal.uniform == outer.uniform == 1:
-        return None
-    stays_real = side._forward(np.zeros(side.in_shape, np.float32)).dtype.kind != "c"
-    basis = side if middle.basis is None else middle.basis @ side
-    return Spectrum(middle.values, basis, middle.real and stays_real)
-
-
 class Unitary(Operator):
     """An operator whose adjoint is its inverse."""
 
@@ -302,3 +214,6 @@ class Unitary(Operator):
         return Spectrum(1.0)
 
     _outer_spectrum = _normal_spectrum
+
+
+from . import _algebra  # noqa: E402  (its classes derive from Operator)

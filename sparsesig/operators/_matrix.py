@@ -1,5 +1,6 @@
 """Dense and sparse matrices as operators."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy import sparse
 
 from .._core.arrays import Array, as_numbers, on_parts, real_dtype, require_finite, working_dtype
 from .._core.checks import as_integer
-from ._base import Operator
+from ._base import Entries, Operator
 
 # Up to this many entries an exact norm costs less than searching for a step.
 _EXACT_NORM_ENTRIES = 40_000
@@ -36,6 +37,7 @@ class Matrix(Operator):
         tasks = () if n_tasks is None else (as_integer(n_tasks, "n_tasks"),)
         rows, columns = self._array.shape
         self.in_shape, self.out_shape = (columns, *tasks), (rows, *tasks)
+        self._n_tasks = tasks[0] if tasks else 1
 
     def _forward(self, x: Array) -> Array:
         return _multiply(self._like(x), x)
@@ -53,6 +55,23 @@ class Matrix(Operator):
         dense = self._array.toarray() if sparse.issparse(self._array) else self._array
         return float(np.linalg.norm(dense.astype(np.result_type(dense, float)), 2))
 
+    def _columns(self, indices: Array) -> Entries:
+        if sparse.issparse(self._array):
+            return self._array[:, indices]
+        if self._array.flags.f_contiguous:
+            return self._array.T[indices].T
+        return self._array.take(indices, axis=1)
+
+    def _adjoint_columns(self, indices: Array) -> Entries:
+        return self._by_rows[indices].conj().T
+
+    @cached_property
+    def _by_rows(self) -> Any:
+        return self._array.tocsr() if sparse.issparse(self._array) else self._array
+
+    def _column_norms(self) -> Array:
+        return column_lengths(self._array)
+
     def _like(self, x: Array) -> Any:
         """The matrix in the precision of `x`, converted at most once."""
         precision = real_dtype(x)
@@ -61,6 +80,13 @@ class Matrix(Operator):
             dtype = np.result_type(precision, np.complex64) if is_complex else precision
             self._by_precision[precision] = self._array.astype(dtype)
         return self._by_precision[precision]
+
+
+def column_lengths(matrix: Entries) -> Array:
+    if sparse.issparse(matrix):
+        return np.sqrt(abs(matrix).astype(float).power(2).sum(axis=0))
+    parts = (matrix.real, matrix.imag) if matrix.dtype.kind == "c" else (matrix,)
+    return np.sqrt(sum(np.einsum("ij,ij->j", part, part, dtype=float) for part in parts))
 
 
 def _multiply(matrix: Any, x: Array) -> Array:

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from .._core.arrays import Array, Shape, as_array
-from ._base import Operator, OperatorLike, as_operator
+from ._algebra import flat_columns
+from ._base import Entries, Operator, OperatorLike, as_operator
 from ._spectrum import Spectrum
 
 
@@ -79,6 +81,24 @@ class VStack(Operator):
             total = total and term and total.plus(term)
         return total
 
+    def _columns(self, indices: Array) -> Entries | None:
+        return _stacked([flat_columns(A, indices) for A in self.operators], 0)
+
+    def _adjoint_columns(self, indices: Array) -> Entries | None:
+        starts = np.cumsum([0, *map(math.prod, self._shapes)])
+        owners = np.searchsorted(starts, indices, side="right") - 1
+        parts = [
+            flat_columns(A.H, indices[owners == i] - starts[i])
+            for i, A in enumerate(self.operators)
+        ]
+        if (joined := _stacked(parts, 1)) is None:
+            return None
+        return joined[:, np.argsort(np.argsort(owners, kind="stable"))]
+
+    def _column_norms(self) -> Array | None:
+        norms = _column_norms_of(self.operators)
+        return None if norms is None else np.linalg.norm(norms, axis=0)
+
 
 class HStack(Operator):
     """Operators side by side, such as a union of bases: one input each, and the sum of outputs.
@@ -118,6 +138,28 @@ class HStack(Operator):
 
     def _outer_spectrum(self) -> Spectrum | None:
         return self._transposed._normal_spectrum()
+
+    def _columns(self, indices: Array) -> Entries | None:
+        return self._transposed._adjoint_columns(indices)
+
+    def _column_norms(self) -> Array | None:
+        norms = _column_norms_of(self.operators)
+        return None if norms is None else np.concatenate(norms)
+
+
+def _stacked(parts: list[Entries | None], axis: int) -> Entries | None:
+    known = [part for part in parts if part is not None]
+    if len(known) < len(parts):
+        return None
+    if not any(map(sparse.issparse, known)):
+        return np.concatenate(known, axis)
+    return (sparse.hstack if axis else sparse.vstack)(list(map(sparse.csc_array, known)), "csc")
+
+
+def _column_norms_of(operators: Sequence[Operator]) -> list[Array] | None:
+    answers = [A._column_norms() if A._n_tasks == 1 else None for A in operators]
+    known = [norms for norms in answers if norms is not None]
+    return known if len(known) == len(answers) else None
 
 
 def _common_shape(shapes: list[Shape], side: str) -> Shape:

@@ -1,11 +1,15 @@
 """The loss protocol."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Array, Shape, as_array, read_only
+from .._core.arrays import Array, Shape, as_array, read_only, real_dtype
 from .._core.immutable import Immutable
+from ._curvature import Curvature
 
 
 class Loss(Immutable, ABC):
@@ -13,6 +17,8 @@ class Loss(Immutable, ABC):
 
     A subclass defines ``_value`` and ``_gradient``, which must not write to their argument. With
     ``_conjugate`` it gets duality gaps, and with `smoothness` solvers need no search for a step.
+    ``_curvature`` allows Newton steps, and ``_prox`` speeds up analysis penalties. Check it with
+    `sparsesig.testing.check_loss`.
 
     Parameters
     ----------
@@ -25,10 +31,28 @@ class Loss(Immutable, ABC):
         A Lipschitz constant of the gradient.
     quadratic : bool
         Whether the gradient is affine.
+    real : bool
+        Whether predictions must be real.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> class LogCosh(ss.losses.Loss):
+    ...     smoothness, real = 1.0, True
+    ...     def _value(self, z):
+    ...         return np.log(np.cosh(z - self.y)).sum()
+    ...     def _gradient(self, z):
+    ...         return np.tanh(z - self.y)
+    >>> LogCosh([1.0, 2.0]).value([1.0, 2.0])
+    0.0
     """
 
     smoothness: float | None = None
     quadratic: bool = False
+    real: bool = False
+
+    _plain: bool = False  # exactly 0.5 * ||z - y||**2
+    _likelihood: bool = False  # a negative log-likelihood with no unknown scale
 
     def __init__(self, y: ArrayLike) -> None:
         self.y = read_only(as_array(y, "y"))
@@ -40,11 +64,11 @@ class Loss(Immutable, ABC):
 
     def value(self, z: ArrayLike) -> float:
         """``f(z)``."""
-        return float(self._value(as_array(z, "z", shape=self.shape)))
+        return float(self._value(as_array(z, "z", shape=self.shape, real=self.real)))
 
     def gradient(self, z: ArrayLike) -> Array:
         """The gradient of ``f`` at `z`."""
-        return self._gradient(as_array(z, "z", shape=self.shape))
+        return self._gradient(as_array(z, "z", shape=self.shape, real=self.real))
 
     @abstractmethod
     def _value(self, z: Array) -> float: ...
@@ -55,3 +79,38 @@ class Loss(Immutable, ABC):
     def _conjugate(self, u: Array) -> float | None:
         """``sup <u, z> - f(z)`` over z, which may be infinite; None if it is not known."""
         return None
+
+    def _curvature(self, z: Array) -> Curvature | None:
+        """The Hessian at z."""
+        return None
+
+    def _prox(self, v: Array, step: float) -> Array | None:
+        """The minimiser of ``0.5 * ||z - v||**2 + step * f(z)``."""
+        return None
+
+    def _neutral(self) -> Array:
+        """A prediction at which the loss is finite: zero, if that will do."""
+        return np.zeros(self.shape, real_dtype(self.y))
+
+    def _differentiable_at(self, z: Array) -> bool:
+        """Whether ``_gradient`` holds at z, which extrapolation may have pushed anywhere."""
+        return True
+
+    def _violation(self, z: Array) -> float:
+        """For a loss that stands for a constraint, by what share z breaks it."""
+        return 0.0
+
+    def _weighted(self, factors: Array) -> Loss | None:
+        """The loss with each sample's term multiplied by a factor."""
+        return None
+
+    def _rows(self, indices: Array) -> Loss | None:
+        """The terms of these indices along the first axis."""
+        return None
+
+    def _held_out_value(self, z: Array, trained: Loss) -> float:
+        """The value at z, given whatever the loss `trained` fits for itself."""
+        return self._value(z)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.shape}>"

@@ -3,13 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Array, Shape, as_array, read_only, real_dtype
-from .._core.checks import as_nonnegative
+from .._core.arrays import Array, real_dtype
 from .._core.jit import kernel
-from ._base import Penalty
+from ._base import Penalty, Reweighting
+from ._kernels import ELASTIC
+from ._separable import Separable
 
 
-class L1(Penalty):
+class L1(Separable):
     """``lam * sum(weights * abs(x))``, for real or complex x.
 
     Parameters
@@ -28,26 +29,13 @@ class L1(Penalty):
     array([ 2.,  0., -1.])
     """
 
-    def __init__(
-        self, lam: float, *, weights: ArrayLike | None = None, nonnegative: bool = False
-    ) -> None:
-        self.lam = as_nonnegative(lam, "lam")
-        self.weights = (
-            None if weights is None else read_only(as_array(weights, "weights", real=True))
-        )
-        if self.weights is not None and self.weights.min() < 0:
-            raise ValueError(f"weights must not be negative, but one is {self.weights.min():g}")
-        self.nonnegative = self.real = bool(nonnegative)
-        self._flat_weights: dict[object, Array] = {}
+    _code = ELASTIC
 
-    def _check_shape(self, shape: Shape) -> None:
-        if self.weights is not None:
-            try:
-                np.broadcast_to(self.weights, shape)
-            except ValueError:
-                raise ValueError(
-                    f"weights has shape {self.weights.shape}, which does not fit x of shape {shape}"
-                ) from None
+    def _rho(self, s: Array, lam: Array) -> Array:
+        return lam * s
+
+    def _slope(self, s: Array, lam: Array) -> Array:
+        return lam
 
     def _value(self, x: Array) -> float:
         if self.nonnegative and x.min() < 0:
@@ -72,9 +60,8 @@ class L1(Penalty):
             pull = np.divide(pull, weights, out=np.zeros_like(pull), where=weights > 0)
         return max(float(pull.max()), 0.0) / self.lam
 
-    def _unpenalised(self, shape: Shape) -> Array | None:
-        free = np.asarray(self.lam * (1.0 if self.weights is None else self.weights) == 0)
-        return np.broadcast_to(free, shape) if free.any() else None
+    def _reweighted(self, x: Array, rule: Reweighting) -> Penalty:
+        return self._with(weights=rule(np.abs(x)) * (1 if self.weights is None else self.weights))
 
     def _magnitudes(self, x: Array) -> Array:
         """A flat real array with the magnitudes of x, up to sign."""
@@ -82,16 +69,12 @@ class L1(Penalty):
 
     def _weights_for(self, x: Array) -> Array:
         """The weights flat and in the precision of x; empty if there are none."""
-        key = (x.shape, real_dtype(x))
-        if key not in self._flat_weights:
-            given: ArrayLike = (
-                [] if self.weights is None else np.broadcast_to(self.weights, x.shape)
-            )
-            self._flat_weights[key] = np.array(given, real_dtype(x)).ravel()
-        return self._flat_weights[key]
 
-    def __repr__(self) -> str:
-        return f"<L1: lam={self.lam:g}>"
+        def converted() -> Array:
+            given: ArrayLike = [] if self.weights is None else self._flat_weights(x.shape)
+            return np.array(given, real_dtype(x))
+
+        return self._cached((x.shape, real_dtype(x)), converted)
 
 
 @kernel

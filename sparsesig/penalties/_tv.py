@@ -1,0 +1,176 @@
+"""Total variation and the fused lasso."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.arrays import Array, Shape, as_array, real_dtype
+from .._core.checks import Axes, as_axes, as_axis, as_nonnegative, as_positive
+from .._core.warnings import ConvergenceWarning, warn
+from ..operators import Gradient
+from ._analysis import sign_terms
+from ._base import Approximation, Penalty, Reweighting, Term, as_weights, require_broadcast
+from ._groups import MixedNorm
+from ._l1 import L1
+from ._tv_dual import DualAscent
+
+_MOST_PROX_ITERATIONS = 100_000
+
+
+class TV(Penalty):
+    """Total variation: ``lam * sum(weights * norm(forward differences at each pixel))``.
+
+    Differences vanish at the far edges. The prox is exact, in linear time, for real signals along
+    one axis; otherwise it iterates until a duality gap is met.
+
+    Parameters
+    ----------
+    lam : float
+    isotropic : bool
+        Take the Euclidean norm of the differences along all axes. If false, add their magnitudes.
+    axes : int or tuple of int, optional
+        The axes to difference; by default all but `channel_axis`. Others hold separate signals.
+    channel_axis : int, optional
+        An axis whose entries share each norm, so that channels have their edges in common.
+    weights : array, optional
+        Non-negative factors that broadcast to the shape of x without its channel axis.
+    nonnegative : bool
+        Also require ``x >= 0``.
+
+    Examples
+    --------
+    >>> import sparsesig as ss
+    >>> ss.penalties.TV(1.0).prox([0.0, 1.0, 5.0, 6.0])
+    array([1., 1., 5., 5.])
+    """
+
+    def __init__(
+        self,
+        lam: float,
+        *,
+        isotropic: bool = True,
+        axes: Axes = None,
+        channel_axis: int | None = None,
+        weights: ArrayLike | None = None,
+        nonnegative: bool = False,
+    ) -> None:
+        self.lam = as_nonnegative(lam, "lam")
+        self.isotropic, self.axes, self.channel_axis = bool(isotropic), axes, channel_axis
+        self.weights = as_weights(weights)
+        self.nonnegative = self.real = bool(nonnegative)
+
+    def prox(self, v: ArrayLike, step: float = 1.0, *, tol: float | None = None) -> Array:
+        """The minimiser of ``0.5 * ||x - v||**2 + step * P(x)``, to a relative duality gap `tol`.
+
+        `tol` is by default 1e-6 in double precision and 1e-4 in single.
+        """
+        v = as_array(v, "v", real=self.real)
+        self._check_shape(v.shape)
+        tol = None if tol is None else as_positive(tol, "tol")
+        return self._prox(v, as_positive(step, "step"), tol)
+
+    def _check_shape(self, shape: Shape) -> None:
+        channel = self._geometry(len(shape))[1]
+        pixels = tuple(n for axis, n in enumerate(shape) if axis != channel)
+        require_broadcast(self.weights, "weights", pixels, "pixels")
+
+    def _value(self, x: Array) -> float:
+        terms = self._terms(x.shape)
+        return sum(P._value(x if E is None else E._forward(x)) for E, P in terms)
+
+    def _prox(self, v: Array, step: float, tol: float | None = None) -> Array:
+        tol = tol or (1e-6 if real_dtype(v).itemsize == 8 else 1e-4)
+        next_check = 0
+        for count, measure in enumerate(
+            itertools.islice(self._ascent(v, step), _MOST_PROX_ITERATIONS)
+        ):
+            if count == next_check:
+                next_check += min(1 + count // 4, 50)
+                if (found := measure()).gap <= tol * found.objective:
+                    return found.x
+        if count + 1 == _MOST_PROX_ITERATIONS:
+            warn(f"the prox of TV did not reach tol={tol:g}: raise tol", ConvergenceWarning)
+        return measure().x
+
+    def _approximations(
+        self, v: Array, step: float
+    ) -> Iterator[Callable[[], Approximation]] | None:
+        return self._ascent(v, step)
+
+    def _ascent(self, v: Array, step: float) -> Iterator[Callable[[], Approximation]]:
+        axes, channel = self._geometry(v.ndim)
+        radii = step * self.lam * (np.ones(()) if self.weights is None else self.weights)
+        return DualAscent(v, radii, axes, channel, self.isotropic, self.nonnegative).iterates()
+
+    def _terms(self, shape: Shape) -> list[Term]:
+        axes, channel = self._geometry(len(shape))
+        joint = [0] * self.isotropic + ([] if channel is None else [channel + 1])
+        norm = (
+            MixedNorm(self.lam, axis=joint, weights=self.weights)
+            if joint
+            else L1(self.lam, weights=self.weights)
+        )
+        return [Term(Gradient(shape, axes=axes), norm), *sign_terms(self.nonnegative)]
+
+    def _reweighted(self, x: Array, rule: Reweighting) -> Penalty:
+        axes, channel = self._geometry(x.ndim)
+        squares = np.abs(Gradient(x.shape, axes=axes)._forward(x)) ** 2
+        sizes = np.sqrt(squares.sum(axis=0 if channel is None else (0, channel + 1)))
+        return self._with(weights=rule(sizes) * (1 if self.weights is None else self.weights))
+
+    def _geometry(self, ndim: int) -> tuple[tuple[int, ...], int | None]:
+        """The axes to difference, and the channel axis."""
+        channel = (
+            None if self.channel_axis is None else as_axis(self.channel_axis, ndim, "channel_axis")
+        )
+        axes = tuple(sorted(set(as_axes(self.axes, ndim)) - {channel}))
+        if not axes or (self.axes is not None and len(axes) < np.size(self.axes)):
+            raise ValueError("TV needs axes to difference, and channel_axis must not be among them")
+        return axes, channel  # type: ignore[return-value]
+
+
+class FusedLasso(TV):
+    """``lam * TV(x) + lam1 * sum(abs(x))``, which favours a few constant runs on a zero floor.
+
+    Parameters
+    ----------
+    lam : float
+        The strength of the anisotropic total variation. A path varies this alone.
+    lam1 : float
+        The strength of the L1 term.
+    axes : int or tuple of int, optional
+        The axes to difference; all by default.
+    nonnegative : bool
+        Also require ``x >= 0``.
+
+    Examples
+    --------
+    >>> import sparsesig as ss
+    >>> ss.penalties.FusedLasso(1.0, 2.0).prox([0.0, 1.0, 5.0, 6.0])
+    array([0., 0., 3., 3.])
+    """
+
+    def __init__(
+        self, lam: float, lam1: float, *, axes: Axes = None, nonnegative: bool = False
+    ) -> None:
+        super().__init__(lam, isotropic=False, axes=axes, nonnegative=nonnegative)
+        self.lam1 = as_nonnegative(lam1, "lam1")
+        vars(self).update(real=True)  # shrinking after the prox of TV is wrong for complex x
+
+    def _ascent(self, v: Array, step: float) -> Iterator[Callable[[], Approximation]]:
+        """Shrinking the prox of TV gives the prox of the sum, and does not widen its gap."""
+
+        def shrunk(found: Approximation) -> Approximation:
+            x = L1(self.lam1)._prox(found.x, step)
+            distance = float(np.sum((x - v) ** 2, dtype=float))
+            return Approximation(x, distance / 2 + step * self._value(x), found.gap)
+
+        for measure in super()._ascent(v, step):
+            yield lambda measure=measure: shrunk(measure())  # type: ignore[misc]
+
+    def _terms(self, shape: Shape) -> list[Term]:
+        return [super()._terms(shape)[0], Term(None, L1(self.lam1, nonnegative=self.nonnegative))]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -107,6 +108,11 @@ class Loss(Immutable, ABC):
     def _rows(self, indices: Array) -> Loss | None:
         """The terms of these indices along the first axis."""
         return None
+
+    def _with_data(self, y: Array) -> Loss:
+        changed = copy.copy(self)
+        vars(changed).update(y=y)
+        return changed
 
     def _held_out_value(self, z: Array, trained: Loss) -> float:
         """The value at z, given whatever the loss `trained` fits for itself."""

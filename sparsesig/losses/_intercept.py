@@ -68,6 +68,9 @@ class WithIntercept(Loss):
         weighted = self.loss._weighted(factors)
         return weighted and WithIntercept(weighted)
 
+    def _with_data(self, y: Array) -> Loss:
+        return WithIntercept(self.loss._with_data(y))
+
     def _held_out_value(self, z: Array, trained: Loss) -> float:
         assert isinstance(trained, WithIntercept)
         return self.loss._value(z + trained._intercept(z))

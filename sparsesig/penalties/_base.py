@@ -125,6 +125,11 @@ class Penalty(Immutable, ABC):
         """``sup <correlation, x> - P(x)``, for a penalty that is not a norm."""
         return None
 
+    def _conjugate_prox(self, v: Array, step: float) -> Array:
+        """The prox of the conjugate, by Moreau's identity. For a norm it is a projection."""
+        scaled = v / step
+        return step * (scaled - self._prox(scaled, 1 / step))
+
     def _conditions(self, x: Array, gradient: Array) -> Conditions | None:
         """For a sum over disjoint groups, how stable each is under the loss's `gradient`."""
         return None

@@ -109,6 +109,14 @@ class MixedNorm(Penalty):
         _kernels.shrink_groups(new, layout.starts, self._flat(cuts, v.shape), self.p)
         return with_magnitudes(v, old, layout.restored(new, v.shape))
 
+    def _conjugate_prox(self, v: Array, step: float) -> Array:
+        if not self._is_euclidean_on_axes():
+            return super()._conjugate_prox(v, step)
+        norms = self._norms(v)
+        radii = self._strengths(v.shape).astype(norms.dtype)
+        factors = radii / np.maximum(norms, radii + np.finfo(norms.dtype).tiny)
+        return v * np.expand_dims(factors, as_axes(self.axis, v.ndim))
+
     def _dual_norm(self, correlation: Array) -> float | None:
         return float(ratio(self._dual_norms(correlation), self._strengths(correlation.shape)).max())
 

@@ -51,6 +51,13 @@ class L1(Separable):
         np.divide(shrunk, magnitudes, out=shrunk, where=shrunk > 0)
         return v * shrunk.reshape(v.shape)
 
+    def _conjugate_prox(self, v: Array, step: float) -> Array:
+        weights = self._weights_for(v)
+        radii = self.lam * (weights.reshape(v.shape) if weights.size else 1.0)
+        if v.dtype.kind == "c":
+            return v * (radii / np.maximum(np.abs(v), radii + np.finfo(v.dtype).tiny))
+        return np.minimum(v if self.nonnegative else np.maximum(v, -radii), radii)
+
     def _dual_norm(self, correlation: Array) -> float:
         if self.lam == 0:
             return 0.0

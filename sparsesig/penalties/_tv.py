@@ -16,7 +16,7 @@ from ._analysis import sign_terms
 from ._base import Approximation, Penalty, Reweighting, Term, as_weights, require_broadcast
 from ._groups import MixedNorm
 from ._l1 import L1
-from ._tv_dual import DualAscent
+from ._tv_sweeps import TVDenoiser
 
 _MOST_PROX_ITERATIONS = 100_000
 
@@ -86,7 +86,7 @@ class TV(Penalty):
         tol = tol or (1e-6 if real_dtype(v).itemsize == 8 else 1e-4)
         next_check = 0
         for count, measure in enumerate(
-            itertools.islice(self._ascent(v, step), _MOST_PROX_ITERATIONS)
+            itertools.islice(self._denoising(v, step), _MOST_PROX_ITERATIONS)
         ):
             if count == next_check:
                 next_check += min(1 + count // 4, 50)
@@ -99,12 +99,12 @@ class TV(Penalty):
     def _approximations(
         self, v: Array, step: float
     ) -> Iterator[Callable[[], Approximation]] | None:
-        return self._ascent(v, step)
+        return self._denoising(v, step)
 
-    def _ascent(self, v: Array, step: float) -> Iterator[Callable[[], Approximation]]:
+    def _denoising(self, v: Array, step: float) -> Iterator[Callable[[], Approximation]]:
         axes, channel = self._geometry(v.ndim)
         radii = step * self.lam * (np.ones(()) if self.weights is None else self.weights)
-        return DualAscent(v, radii, axes, channel, self.isotropic, self.nonnegative).iterates()
+        return TVDenoiser(v, radii, axes, channel, self.isotropic, self.nonnegative).iterates()
 
     def _terms(self, shape: Shape) -> list[Term]:
         axes, channel = self._geometry(len(shape))
@@ -161,7 +161,7 @@ class FusedLasso(TV):
         self.lam1 = as_nonnegative(lam1, "lam1")
         vars(self).update(real=True)  # shrinking after the prox of TV is wrong for complex x
 
-    def _ascent(self, v: Array, step: float) -> Iterator[Callable[[], Approximation]]:
+    def _denoising(self, v: Array, step: float) -> Iterator[Callable[[], Approximation]]:
         """Shrinking the prox of TV gives the prox of the sum, and does not widen its gap."""
 
         def shrunk(found: Approximation) -> Approximation:
@@ -169,7 +169,7 @@ class FusedLasso(TV):
             distance = float(np.sum((x - v) ** 2, dtype=float))
             return Approximation(x, distance / 2 + step * self._value(x), found.gap)
 
-        for measure in super()._ascent(v, step):
+        for measure in super()._denoising(v, step):
             yield lambda measure=measure: shrunk(measure())  # type: ignore[misc]
 
     def _terms(self, shape: Shape) -> list[Term]:

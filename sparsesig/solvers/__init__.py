@@ -1,7 +1,34 @@
 """Solvers of ``minimise loss(A x) + penalty(x)``, which say how close they came."""
 
+from ._basis_pursuit import basis_pursuit
 from ._driver import Result
-from ._fista import fista
-from ._solve import solve
+from ._greedy import matching_pursuit, orthogonal_matching_pursuit
+from ._paths import Path, grid_path, lasso_path
+from ._refit import fit_pilot, refit
+from ._selection import Selection, choose_lam
+from ._solve import active_set, fista, primal_dual, reweighted_l1, solve
+from ._stability import Stability, lam_max, stability
+from ._stochastic import stochastic_gradient
 
-__all__ = ["Result", "fista", "solve"]
+__all__ = [
+    "Path",
+    "Result",
+    "Selection",
+    "Stability",
+    "active_set",
+    "basis_pursuit",
+    "choose_lam",
+    "fista",
+    "fit_pilot",
+    "grid_path",
+    "lam_max",
+    "lasso_path",
+    "matching_pursuit",
+    "orthogonal_matching_pursuit",
+    "primal_dual",
+    "refit",
+    "reweighted_l1",
+    "solve",
+    "stability",
+    "stochastic_gradient",
+]

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 from .._core.arrays import Array, real_dtype
@@ -52,6 +52,7 @@ class Certificate(NamedTuple):
     objective: float
     optimality: float
     criterion: str
+    x: Array | None = None  # the point that is certified, if the iterate had to be finished first
 
 
 class Iterate(NamedTuple):
@@ -78,11 +79,12 @@ def drive(
     callback: Callback | None = None,
     progress: bool = False,
     longest_wait: int = 1,
+    quiet: bool = False,
 ) -> Result:
     """Run `iterates` until one is certified within `tol`.
 
     Checks thin out as the run grows, to one in `longest_wait` iterations, so that they add a
-    bounded share to its cost and to its length.
+    bounded share to its cost and to its length. A `quiet` run leaves the warning to its caller.
     """
     first = next(iterates)
     tol = default_tolerance(first.x) if tol is None else as_nonnegative(tol, "tol")
@@ -96,8 +98,8 @@ def drive(
             result = None
             if callback is not None and n_iter > 0:
                 result = _result(iterate, n_iter, tol)
-                if callback(result) is True:
-                    return result
+                if callback(_detached(result)) is True:
+                    return _detached(result)
             if n_iter == max_iter:
                 break
             if n_iter == next_check:
@@ -106,24 +108,31 @@ def drive(
                 if not optimality > tol:
                     result = result or _result(iterate, n_iter, tol)
                     if result.converged:
-                        return result
+                        return _detached(result)
                     optimality = result.optimality
                 bar.set_postfix_str(f"optimality {optimality:.1e}", refresh=False)
     result = _result(iterate, n_iter, tol)
-    if not result.converged:
+    if not (result.converged or quiet):
         warn(
             f"{name} stopped after {n_iter} iterations with a relative {result.criterion} of "
-            f"{result.optimality:.2g}, above tol={tol:g}: raise max_iter or tol",
+            f"{result.optimality:.2g}, above tol={tol:g}: raise "
+            + ("max_iter or tol" if n_iter == max_iter else "tol"),
             ConvergenceWarning,
         )
-    return result
+    return _detached(result)
+
+
+def _detached(result: Result) -> Result:
+    """The result with an x of its own, which the algorithm will not overwrite."""
+    return replace(result, x=result.x.copy())
 
 
 def _result(iterate: Iterate, n_iter: int, tol: float) -> Result:
-    objective, optimality, criterion = iterate.certify()
+    objective, optimality, criterion, finished = iterate.certify()
     if math.isnan(objective) or math.isnan(optimality):
         raise FloatingPointError(
             "the solver diverged or overflowed: check the operator's adjoint and norm bound with "
             "sparsesig.testing.check_operator"
         )
-    return Result(iterate.x.copy(), optimality <= tol, n_iter, objective, optimality, criterion)
+    x = iterate.x if finished is None else finished
+    return Result(x, bool(optimality <= tol), n_iter, objective, optimality, criterion)

@@ -4,55 +4,16 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from .._core.threads import using_workers
 from .._core.vectors import add_scaled, inner_of_differences, norm, squared_norm
-from ..losses import Loss
-from ..operators._base import OperatorLike
-from ..penalties import Penalty
 from ._certificates import Certifier
-from ._driver import Callback, Iterate, Result, drive
+from ._driver import Iterate
 from ._problem import Point, Problem, Slope
 
 
-def fista(
-    A: OperatorLike,
-    y: ArrayLike | Loss,
-    penalty: Penalty,
-    *,
-    x0: ArrayLike | None = None,
-    real: bool = False,
-    tol: float | None = None,
-    max_iter: int | None = None,
-    callback: Callback | None = None,
-    progress: bool = False,
-    workers: int | None = None,
-) -> Result:
-    """Minimise ``loss(A x) + penalty(x)`` by FISTA with adaptive restart.
-
-    An iteration costs one product with `A` and one with its adjoint. The step comes from the
-    operator's norm bound, or from backtracking if it has none. The arguments and the result are
-    those of `sparsesig.solve`; `max_iter` is 10,000 by default.
-
-    Examples
-    --------
-    >>> import sparsesig as ss
-    >>> result = ss.solvers.fista(ss.operators.Identity(3), [3.0, 0.5, -2.0], ss.penalties.L1(1))
-    >>> result.x, result.converged
-    (array([ 2.,  0., -1.]), True)
-    """
-    with using_workers(workers):
-        problem = Problem(A, y, penalty, real=real)
-        return drive(
-            "fista",
-            fista_iterates(problem, problem.start(x0)),
-            tol=tol,
-            max_iter=10_000 if max_iter is None else max_iter,
-            callback=callback,
-            progress=progress,
-            longest_wait=10,
-        )
+def fista_obstacle(problem: Problem) -> str | None:
+    """Why the problem does not suit this solver, if it does not."""
+    return None if problem.penalty._has_prox() else f"{problem.penalty} has no closed prox"
 
 
 def fista_iterates(problem: Problem, start: Point) -> Iterator[Iterate]:
@@ -63,9 +24,15 @@ def fista_iterates(problem: Problem, start: Point) -> Iterator[Iterate]:
         slope = problem.slope(lookahead.prediction)
         yield certifier.iterate(current, slope, stepper.step)
         previous, current = current, stepper.step_from(lookahead, slope)
-        if inner_of_differences(lookahead.x, current.x, current.x, previous.x) > 0:
+        if not problem.penalty.convex and problem.objective(current) > problem.objective(previous):
+            current = stepper.step_from(previous, problem.slope(previous.prediction))
+            momentum.restart()
+        elif inner_of_differences(lookahead.x, current.x, current.x, previous.x) > 0:
             momentum.restart()
         lookahead = current.extrapolated_from(previous, momentum.advance())
+        if not problem.loss._differentiable_at(lookahead.prediction):
+            lookahead = current
+            momentum.restart()
 
 
 class Momentum:
@@ -110,6 +77,8 @@ class ProximalGradient:
         It compares gradients, because a difference of values drowns in rounding near the minimum.
         """
         loss, before, after = self._problem.loss, origin.prediction, end.prediction
+        if not loss._differentiable_at(after):
+            return math.inf
         rounding = (10 * np.finfo(self._problem.precision).eps) ** 2 * squared_norm(after)
         distance = inner_of_differences(end.x, origin.x, end.x, origin.x)
         if distance == 0 or inner_of_differences(after, before, after, before) <= rounding:
@@ -124,4 +93,4 @@ class ProximalGradient:
         if not direction.any():
             direction = np.random.default_rng(0).standard_normal(direction.shape, problem.precision)
         gain = norm(problem.A._forward(direction / norm(direction)))
-        return 1 / ((problem.loss.smoothness or 1) * gain**2) if gain else 1.0
+        return 1 / (problem.typical_curvature * gain**2) if gain else 1.0

@@ -1,11 +1,36 @@
-"""Conjugate gradients on N-d arrays."""
+"""Conjugate gradients and norm estimates on N-d arrays."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import DTypeLike
+from scipy import linalg
 
 from .._core.arrays import Array
-from .._core.vectors import add_scaled, inner
+from .._core.vectors import add_scaled, inner, norm
+from ..operators import Operator
+
+_LANCZOS_STEPS = 15
+_NORM_MARGIN = 1.03
+
+
+def norm_of(A: Operator, dtype: DTypeLike) -> float:
+    """The operator's norm bound or, without one, a Lanczos estimate raised by a margin."""
+    if A.norm_bound is not None:
+        return A.norm_bound
+    vector = np.random.default_rng(0).standard_normal(A.in_shape).astype(dtype)
+    vector /= norm(vector)
+    previous, diagonal, beside = vector, [], [0.0]
+    for _ in range(min(_LANCZOS_STEPS, vector.size)):
+        image = add_scaled(A._normal(vector), -beside[-1], previous)
+        diagonal.append(inner(image, vector))
+        image = add_scaled(image, -diagonal[-1], vector)
+        beside.append(norm(image))
+        if beside[-1] <= 1e-6 * diagonal[0]:
+            break
+        previous, vector = vector, image / beside[-1]
+    return _NORM_MARGIN * math.sqrt(max(linalg.eigvalsh_tridiagonal(diagonal, beside[1:-1])[-1], 0))
 
 
 def conjugate_gradients(

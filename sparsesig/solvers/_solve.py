@@ -1,12 +1,18 @@
-"""The front door to the solvers."""
+"""The front doors to the solvers."""
+
+import logging
 
 from numpy.typing import ArrayLike
 
+from .._core.threads import using_workers
 from ..losses import Loss
 from ..operators._base import OperatorLike
 from ..penalties import Penalty
 from ._driver import Callback, Result
-from ._fista import fista
+from ._methods import ACTIVE_SET, FISTA, PRIMAL_DUAL, REWEIGHTED_L1, Method, checked, choose, run
+from ._problem import Problem
+
+_log = logging.getLogger(__name__)
 
 
 def solve(
@@ -23,6 +29,9 @@ def solve(
     workers: int | None = None,
 ) -> Result:
     """Minimise ``loss(A x) + penalty(x)``.
+
+    It runs `primal_dual` for total variation and other penalties on a transform, `active_set` for
+    sparsity on a matrix, and `fista` for the rest.
 
     Parameters
     ----------
@@ -64,15 +73,148 @@ def solve(
     >>> np.flatnonzero(result.x), result.converged
     (array([ 7, 42]), True)
     """
-    return fista(
-        A,
-        y,
-        penalty,
-        x0=x0,
-        real=real,
-        tol=tol,
-        max_iter=max_iter,
-        callback=callback,
-        progress=progress,
-        workers=workers,
+    return _solve(None, A, y, penalty, x0, real, tol, max_iter, callback, progress, workers)
+
+
+def fista(
+    A: OperatorLike,
+    y: ArrayLike | Loss,
+    penalty: Penalty,
+    *,
+    x0: ArrayLike | None = None,
+    real: bool = False,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    callback: Callback | None = None,
+    progress: bool = False,
+    workers: int | None = None,
+) -> Result:
+    """Minimise ``loss(A x) + penalty(x)`` by FISTA with adaptive restart.
+
+    An iteration costs one product with `A` and one with its adjoint. The step comes from the
+    operator's norm bound, or from backtracking if it has none. Under a non-convex penalty the
+    objective never rises. The arguments and the result are those of `sparsesig.solve`; `max_iter`
+    is 10,000 by default.
+
+    Examples
+    --------
+    >>> import sparsesig as ss
+    >>> result = ss.solvers.fista(ss.operators.Identity(3), [3.0, 0.5, -2.0], ss.penalties.L1(1))
+    >>> result.x, result.converged
+    (array([ 2.,  0., -1.]), True)
+    """
+    return _solve(FISTA, A, y, penalty, x0, real, tol, max_iter, callback, progress, workers)
+
+
+def active_set(
+    A: OperatorLike,
+    y: ArrayLike | Loss,
+    penalty: Penalty,
+    *,
+    x0: ArrayLike | None = None,
+    real: bool = False,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    callback: Callback | None = None,
+    progress: bool = False,
+    workers: int | None = None,
+) -> Result:
+    """Minimise ``loss(A x) + penalty(x)`` by coordinate descent on a growing working set.
+
+    The penalty is a sum over entries or groups, convex or not. An iteration takes one product with
+    the adjoint, lets in the groups that `stability` finds least stable, and solves on the set,
+    using the operator's Gram entries or columns. The arguments and the result are those of
+    `sparsesig.solve`; `max_iter` is 500 by default.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> A = np.random.default_rng(0).standard_normal((30, 100)) / 30**0.5
+    >>> x = ss.solvers.active_set(A, 3 * A[:, 7], ss.penalties.MCP(0.5)).x
+    >>> np.flatnonzero(x), x[7].round(3)
+    (array([7]), np.float64(3.0))
+    """
+    return _solve(ACTIVE_SET, A, y, penalty, x0, real, tol, max_iter, callback, progress, workers)
+
+
+def primal_dual(
+    A: OperatorLike,
+    y: ArrayLike | Loss,
+    penalty: Penalty,
+    *,
+    x0: ArrayLike | None = None,
+    real: bool = False,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    callback: Callback | None = None,
+    progress: bool = False,
+    workers: int | None = None,
+) -> Result:
+    """Minimise ``loss(A x) + penalty(x)`` for a convex penalty on transforms of x, such as TV.
+
+    It is ADMM where one basis diagonalises all the operators, and linearises those that fall
+    outside it. It sets its own step sizes. Denoising by TV runs a fused kernel on the dual, which
+    has no use for `x0`. The arguments and the result are those of `sparsesig.solve`; `max_iter` is
+    20,000 by default.
+
+    Examples
+    --------
+    >>> import sparsesig as ss
+    >>> A = ss.operators.Mask([1, 1, 0, 1, 1])
+    >>> ss.solvers.primal_dual(A, [4.0, 4.0, 0.0, 4.0, 9.0], ss.penalties.TV(1.0)).x.round(1)
+    array([4.3, 4.3, 4.3, 4.3, 8. ])
+    """
+    return _solve(PRIMAL_DUAL, A, y, penalty, x0, real, tol, max_iter, callback, progress, workers)
+
+
+def reweighted_l1(
+    A: OperatorLike,
+    y: ArrayLike | Loss,
+    penalty: Penalty,
+    *,
+    x0: ArrayLike | None = None,
+    real: bool = False,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    callback: Callback | None = None,
+    progress: bool = False,
+    workers: int | None = None,
+) -> Result:
+    """Minimise ``loss(A x) + penalty(x)`` for MCP, SCAD, Lp or LogSum by weighted lassos.
+
+    Each iteration replaces the penalty by its tangent and solves that from the current point, so
+    the objective never rises. It stops when x changes by at most `tol`, relatively. The penalty
+    may be inside `Analysis`. The arguments and the result are those of `sparsesig.solve`;
+    `max_iter` is 200 by default.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> ss.solvers.reweighted_l1(np.eye(2), [3.0, 0.5], ss.penalties.LogSum(1, eps=0.1)).x.round(3)
+    array([2.634, 0.   ])
+    """
+    return _solve(
+        REWEIGHTED_L1, A, y, penalty, x0, real, tol, max_iter, callback, progress, workers
     )
+
+
+def _solve(
+    method: Method | None,
+    A: OperatorLike,
+    y: ArrayLike | Loss,
+    penalty: Penalty,
+    x0: ArrayLike | None,
+    real: bool,
+    tol: float | None,
+    max_iter: int | None,
+    callback: Callback | None,
+    progress: bool,
+    workers: int | None,
+) -> Result:
+    with using_workers(workers):
+        problem = Problem(A, y, penalty, real=real)
+        method = choose(problem) if method is None else checked(method, problem)
+        _log.debug("solving by %s", method.name)
+        return run(
+            method, problem, x0=x0, tol=tol, max_iter=max_iter, callback=callback, progress=progress
+        )

@@ -1,6 +1,9 @@
 """The conformance check of operators."""
 
+import math
+
 import numpy as np
+from scipy import sparse
 
 from .._core.arrays import Array, real_dtype
 from .._core.checks import RandomSource
@@ -18,8 +21,8 @@ def check_operator(
     """Check that an operator keeps the promises that solvers rely on.
 
     It must be linear with a true adjoint, return the declared shapes, keep single and double
-    precision, leave its argument alone, and survive pickling. Its norm bound, normal operator and
-    spectra must be right where it claims them.
+    precision, leave its argument alone, and survive pickling. Its norm bound, normal operator,
+    spectra, columns, column norms and Gram entries must be right where it claims them.
 
     Parameters
     ----------
@@ -52,6 +55,8 @@ def check_operator(
         _check_structure(A.H, random_array(rng, A.out_shape, image.dtype), "A A^H", tolerance)
     x = random_array(rng, A.in_shape, np.float64)
     _check_norm_bound(A, x)
+    _check_columns(A, rng, "A")
+    _check_columns(A.H, rng, "A^H")
     if pickling:
         require_close(unpickled(A)(x), A(x), _DOUBLE_TOLERANCE, "pickling changes the operator")
 
@@ -92,6 +97,33 @@ def _check_structure(A: Operator, x: Array, name: str, tolerance: float) -> None
     if (basis := spectrum.basis) is not None:
         require(np.prod(basis.out_shape) == x.size, f"the basis of {name} is not square")
         require_close(basis.H(basis(x)), x, tolerance, f"the basis of {name} is not unitary")
+
+
+def _check_columns(A: Operator, rng: np.random.Generator, name: str) -> None:
+    count = math.prod(A.in_shape) // A._n_tasks
+    # Neighbours and ends are where overlaps and boundaries go wrong.
+    middle = int(rng.integers(count))
+    picks = [0, 1, middle, middle + 1, count - 1, *rng.integers(count, size=4)]
+    indices = rng.permutation(np.unique(np.array(picks) % count))
+    images = []
+    for index in indices:
+        unit = np.zeros(A.in_shape)
+        unit.flat[index * A._n_tasks] = 1
+        images.append(A(unit).ravel()[:: A._n_tasks])
+    columns, norms = np.array(images).T, A._column_norms()
+    for kind, found, expected in (
+        ("columns", A._columns(indices), columns),
+        ("Gram entries", A._gram(indices), columns.conj().T @ columns),
+        (
+            "column norms",
+            None if norms is None else norms[indices],
+            np.linalg.norm(columns, axis=0),
+        ),
+    ):
+        if found is not None:
+            dense = found.toarray() if sparse.issparse(found) else found
+            require(dense.shape == expected.shape, f"the {kind} of {name} have shape {dense.shape}")
+            require_close(dense, expected, _SINGLE_TOLERANCE, f"the {kind} of {name} are wrong")
 
 
 def _check_norm_bound(A: Operator, x: Array) -> None:

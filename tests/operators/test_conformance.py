@@ -52,6 +52,11 @@ OPERATORS = {
     "sampled frame": ops.Mask(OBSERVED) @ ops.UndecimatedWavelet(SHAPE, "db2").H,
     "union of bases": ops.HStack([ops.DCT(SHAPE).H, HAAR.H]),
     "ragged union": ops.HStack([MATRIX, ops.Identity(7)]),
+    "scaled columns": ops.Matrix(sparse.csr_array(MATRIX)) @ ops.Diagonal(COMPLEX_MATRIX[0]),
+    "scaled rows": 2j * ops.Diagonal(MATRIX[:, 0]) @ ops.Matrix(COMPLEX_MATRIX),
+    "matrices side by side": ops.HStack([sparse.csr_array(MATRIX), MATRIX[:, :3]]),
+    "matrices on top": ops.VStack([ops.Matrix(MATRIX) + sparse.csr_array(MATRIX), MATRIX[:2]]),
+    "rotated matrix": ops.DCT(7) @ MATRIX,
     "ragged stack": ops.VStack([ops.Blur(SHAPE, SYMMETRIC_PSF), ops.Gradient(SHAPE), HAAR]),
 }
 

@@ -30,6 +30,9 @@ def double_in_place(self, x):
         ({"_normal": lambda self, x: x}, "normal operator"),
         ({"_normal_spectrum": lambda self: Spectrum(2.0)}, r"spectrum.*A\^H A"),
         ({"_outer_spectrum": lambda self: Spectrum(2.0)}, r"spectrum.*A A\^H"),
+        ({"_columns": lambda self, indices: np.eye(5)[:, indices]}, "columns of A are"),
+        ({"_column_norms": lambda self: np.ones(5)}, "column norms"),
+        ({"_gram": lambda self, indices: np.eye(len(indices))}, "Gram"),
         ({}, "pickled"),
     ],
 )

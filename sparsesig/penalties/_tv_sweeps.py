@@ -1,4 +1,4 @@
-"""The prox of total variation, by accelerated projected gradient on its dual.
+"""The prox of total variation, by Chambolle and Pock's accelerated primal-dual method.
 
 Arrays are laid out as (rows, channels, width): the last differenced axis is the width, the other
 axes make up the rows, and real and imaginary parts count as channels. An iteration is one sweep
@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from .._core.arrays import Array, real_dtype
-from .._core.jit import kernel
+from .._core.jit import inlined, kernel
 from .._core.threads import map_threads, run_in_ranges, worker_count
 from ._base import Approximation
 from ._tv_line import denoise_lines
@@ -21,7 +21,7 @@ _ENTRIES_PER_THREAD = 50_000
 _WORK_PER_ENTRY = 30
 
 
-class DualAscent:
+class TVDenoiser:
     """Minimises ``0.5 * ||x - v||**2 + sum(radii * norm(differences of x))``."""
 
     def __init__(
@@ -63,36 +63,33 @@ class DualAscent:
         self._reach = math.prod(grid[len(others) + 1 :])
         self._isotropic, self._floor = isotropic, precision.type(0 if nonnegative else -np.inf)
         self._dual = np.zeros((len(data), len(axes), *data.shape[1:]), precision)
-        self._average = np.maximum(self._data, self._floor)
+        self._x = np.maximum(self._data, self._floor)
 
     def iterates(self) -> Iterator[Callable[[], Approximation]]:
         if self._dual.shape[1:3] == (1, 1):
             self._solve_lines()
             yield self._measure
             return
-        data, number = self._data, self._data.dtype.type
-        x, lookahead = np.empty_like(data), np.zeros_like(self._dual)
-        parts = max(min(worker_count(), data.size // _ENTRIES_PER_THREAD, len(data)), 1)
-        ranges = list(itertools.pairwise(len(data) * i // parts for i in range(parts + 1)))
-        shared = data, lookahead, self._neighbours, self._floor, x
-        for count in itertools.count():
+        rows, reach, n_axes = len(self._data), self._reach, self._dual.shape[1]
+        parts = max(min(worker_count(), self._data.size // _ENTRIES_PER_THREAD, rows), 1)
+        ranges = list(itertools.pairwise(rows * i // parts for i in range(parts + 1)))
+        # A range keeps its first extrapolated rows for its neighbour, and the rest in a ring.
+        places = [np.arange(stop - start) for start, stop in ranges]
+        rings = [np.where(i < reach, i, reach + (i - reach) % (reach + 1)) for i in places]
+        bases = np.cumsum([0, *(ring.max() + 1 for ring in rings)])
+        slots = np.concatenate([base + ring for base, ring in zip(bases, rings, strict=False)])
+        ahead = np.empty((bases[-1], *self._data.shape[1:]), self._data.dtype)
+        steps, step = np.empty(4, self._data.dtype), 1.0
+        primal = self._data, self._dual, self._neighbours, self._x, ahead, slots, steps
+        state = (*primal, self._radii, self._isotropic, reach)
+        while True:
             yield self._measure
-            # The mean of the primal points, weighted toward the latest, converges as the dual does.
-            factors = np.array(
-                [1 / (4 * self._dual.shape[1]), count / (count + 5), 6 / (count + 6)], number
-            )
-            for start, _ in ranges:  # these rows of x need dual rows that a neighbour overwrites
-                _primal_rows(*shared, start, min(start + self._reach, len(data)))
-            state = (
-                *shared,
-                self._dual,
-                self._average,
-                self._radii,
-                factors,
-                self._isotropic,
-                self._reach,
-            )
-            map_threads(lambda span, state=state: _sweep(*state, *span), ranges)  # type: ignore[misc]
+            decay = 1 / math.sqrt(1 + step)
+            steps[:] = step / (1 + step), decay, self._floor, 1 / (4 * n_axes * step * decay)
+            step *= decay
+            for start, stop in ranges:  # these rows need dual rows that a neighbour overwrites
+                _primal_rows(*primal, start, min(start + reach, stop))
+            map_threads(lambda span: _sweep(*state, *span), ranges)
 
     def _solve_lines(self) -> None:
         lines = self._data[:, 0].astype(float)
@@ -103,16 +100,16 @@ class DualAscent:
         work = _WORK_PER_ENTRY * x.size
         run_in_ranges(lambda i, j: denoise_lines(lines[i:j], radii[i:j], x[i:j]), len(x), work)
         self._dual[:, 0, 0, :-1] = np.clip(np.cumsum(x - lines, axis=1), -radii, radii)[:, :-1]
-        self._average[:, 0] = np.maximum(x + centres, self._floor)
+        self._x[:, 0] = np.maximum(x + centres, self._floor)
 
     def _measure(self) -> Approximation:
         sums = np.empty((len(self._data), 2))
-        state = self._data, self._dual, self._neighbours, self._floor, self._average, self._radii
+        state = self._data, self._dual, self._neighbours, self._floor, self._x, self._radii
         work = _WORK_PER_ENTRY * self._data.size
         run_in_ranges(
             lambda i, j: _measure_rows(*state, self._isotropic, sums, i, j), len(sums), work
         )
-        x = self._average
+        x = self._x
         if self._dtype.kind == "c":
             real, imaginary = np.split(x, 2, axis=1)
             x = real + 1j * imaginary
@@ -135,11 +132,9 @@ def _divergence(data: Array, dual: Array, neighbours: Array, row: int, c: int, o
             out[i] += here[i] - share * before[i]
 
 
-@kernel
-def _differences(x: Array, neighbours: Array, row: int, k: int, c: int, out: Array) -> None:
-    here = x[row, c]
-    if k < neighbours.shape[1]:
-        after = x[neighbours[row, k, 0], c]
+@inlined
+def _differences(here: Array, after: Array, across_rows: bool, out: Array) -> None:
+    if across_rows:
         for i in range(len(out)):
             out[i] = after[i] - here[i]
     else:
@@ -150,66 +145,95 @@ def _differences(x: Array, neighbours: Array, row: int, k: int, c: int, out: Arr
 
 @kernel
 def _primal_rows(
-    data: Array, dual: Array, neighbours: Array, floor: float, x: Array, start: int, stop: int
+    data: Array,
+    dual: Array,
+    neighbours: Array,
+    x: Array,
+    ahead: Array,
+    slots: Array,
+    steps: Array,
+    start: int,
+    stop: int,
 ) -> None:
+    share, momentum, floor = steps[0], steps[1], steps[2]
     for row in range(start, stop):
         for c in range(data.shape[1]):
-            out = x[row, c]
+            here, out = x[row, c], ahead[slots[row], c]
             _divergence(data, dual, neighbours, row, c, out)
-            if floor == 0:
-                for i in range(len(out)):
-                    out[i] = max(out[i], floor)
+            for i in range(len(out)):
+                new = here[i] + share * (out[i] - here[i])
+                new = new if new > floor else floor
+                out[i] = new + momentum * (new - here[i])
+                here[i] = new
+
+
+@inlined
+def _shrinkage(radius: float, square: float) -> float:
+    """The factor that brings a vector of this squared length into a ball."""
+    length = np.sqrt(square)
+    return radius / length if length > radius else type(radius)(1)
+
+
+@kernel
+def _dual_row_of_plane(
+    here: Array, after: Array, down: Array, right: Array, radius: Array, step: float
+) -> None:
+    """The usual case, one channel and two axes, in one pass."""
+    last = len(here) - 1
+    for i in range(last):
+        a, b = down[i] + step * (after[i] - here[i]), right[i] + step * (here[i + 1] - here[i])
+        factor = _shrinkage(radius[i], a * a + b * b)
+        down[i], right[i] = a * factor, b * factor
+    a = down[last] + step * (after[last] - here[last])
+    down[last] = a * _shrinkage(radius[last], a * a)
 
 
 @kernel
 def _sweep(
     data: Array,
-    lookahead: Array,
-    neighbours: Array,
-    floor: float,
-    x: Array,
     dual: Array,
-    average: Array,
+    neighbours: Array,
+    x: Array,
+    ahead: Array,
+    slots: Array,
+    steps: Array,
     radii: Array,
-    factors: Array,
     isotropic: bool,
     reach: int,
     start: int,
     stop: int,
 ) -> None:
     _, n_axes, n_channels, width = dual.shape
-    step, momentum, share = factors[0], factors[1], factors[2]
-    moved = np.empty((n_axes, n_channels, width), data.dtype)
-    scales = np.empty(width, data.dtype)
-    one, joint = data.dtype.type(1), n_axes if isotropic else 1
+    line, squares = np.empty(width, data.dtype), np.empty(width, data.dtype)
+    step, joint = steps[3], n_axes if isotropic else 1
     for row in range(start, stop):
         if row + reach < stop:
-            _primal_rows(data, lookahead, neighbours, floor, x, row + reach, row + reach + 1)
+            _primal_rows(
+                data, dual, neighbours, x, ahead, slots, steps, row + reach, row + reach + 1
+            )
         radius = radii[row if len(radii) > 1 else 0]
+        if joint == n_axes == 2 and n_channels == 1:
+            here, after = ahead[slots[row], 0], ahead[slots[neighbours[row, 0, 0]], 0]
+            _dual_row_of_plane(here, after, dual[row, 0, 0], dual[row, 1, 0], radius, step)
+            continue
         for first in range(0, n_axes, joint):
             for i in range(width):
-                scales[i] = 0
+                squares[i] = 0
+            for k in range(first, first + joint):
+                other = neighbours[row, k, 0] if k < n_axes - 1 else row
+                for c in range(n_channels):
+                    _differences(ahead[slots[row], c], ahead[slots[other], c], k < n_axes - 1, line)
+                    out = dual[row, k, c]
+                    for i in range(width):
+                        out[i] += step * line[i]
+                        squares[i] += out[i] * out[i]
+            for i in range(width):
+                squares[i] = _shrinkage(radius[i], squares[i])
             for k in range(first, first + joint):
                 for c in range(n_channels):
-                    out, ahead = moved[k, c], lookahead[row, k, c]
-                    _differences(x, neighbours, row, k, c, out)
+                    out = dual[row, k, c]
                     for i in range(width):
-                        out[i] = ahead[i] + step * out[i]
-                        scales[i] += out[i] * out[i]
-            for i in range(width):
-                length = np.sqrt(scales[i])
-                scales[i] = radius[i] / length if length > radius[i] else one
-            for k in range(first, first + joint):
-                for c in range(n_channels):
-                    out, ahead, old = moved[k, c], lookahead[row, k, c], dual[row, k, c]
-                    for i in range(width):
-                        new = out[i] * scales[i]
-                        ahead[i] = new + momentum * (new - old[i])
-                        old[i] = new
-        for c in range(n_channels):
-            mean, latest = average[row, c], x[row, c]
-            for i in range(width):
-                mean[i] = max(mean[i] + share * (latest[i] - mean[i]), floor)
+                        out[i] *= squares[i]
 
 
 @kernel
@@ -236,8 +260,9 @@ def _measure_rows(
             for i in range(width):
                 squares[i] = 0
             for k in range(first, first + joint):
+                other = neighbours[row, k, 0] if k < n_axes - 1 else row
                 for c in range(n_channels):
-                    _differences(x, neighbours, row, k, c, line)
+                    _differences(x[row, c], x[other, c], k < n_axes - 1, line)
                     multiplier = dual[row, k, c]
                     for i in range(width):
                         squares[i] += line[i] * line[i]

@@ -1,0 +1,171 @@
+"""Working sets: solve on the few groups that matter, then let in those that are not stable."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from .._core.arrays import Array
+from ..penalties._base import Blocks, Conditions
+from ._certificates import Certifier
+from ._columns import restricted
+from ._driver import Iterate
+from ._fista import fista_iterates
+from ._least_squares import is_real
+from ._problem import Point, Problem, Slope
+from ._working_set import WorkingSet
+
+_FIRST_SIZE = 100
+_MOST_GRADIENT_ROUNDS = 50
+
+
+def active_set_obstacle(problem: Problem) -> str | None:
+    """Why the problem does not suit this solver, if it does not."""
+    if problem.penalty._blocks(np.zeros(0, np.intp), problem.A.in_shape) is None:
+        return f"{problem.penalty} is not a sum of norms over disjoint groups"
+    return None
+
+
+def has_coordinates(problem: Problem) -> bool:
+    """Whether the compiled coordinate descent applies: real numbers and a known Hessian."""
+    if not is_real(problem):
+        return False
+    curvature = None if problem.loss._plain else problem.loss._curvature(problem.neutral)
+    if curvature is not None and (curvature.centred or curvature.coupling is not None):
+        return math.prod(problem.A.out_shape[1:]) == problem.A._n_tasks
+    return problem.loss._plain or curvature is not None
+
+
+def active_set_iterates(problem: Problem, start: Point) -> Iterator[Iterate]:
+    """Each iteration takes one product with the whole adjoint, and works on the set otherwise."""
+    solver, point, slope = _ActiveSet(problem), start, problem.slope_at(start)
+    while True:
+        yield solver.iterate(point, slope)
+        point = solver.improved(point, slope)
+        slope = problem.slope(point.prediction)
+
+
+class _ActiveSet:
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._certifier = problem, Certifier(problem)
+        self._set, self._groups = WorkingSet(problem), np.zeros(0, np.intp)
+        self._eps = float(np.finfo(problem.precision).eps)
+        self._rounding = self._eps * float(np.abs(problem.slope_at_zero.of_x).max())
+        self._damping = 1e-4
+        self._has_coordinates = has_coordinates(problem)
+
+    def iterate(self, point: Point, slope: Slope) -> Iterate:
+        if self._certifier.has_gap:
+            return self._certifier.iterate(point, slope, 0.0)
+        return Iterate(
+            point.x,
+            lambda: self._certifier.stationary(point, self._conditions(point, slope).violations),
+        )
+
+    def improved(self, point: Point, slope: Slope) -> Point:
+        conditions = self._conditions(point, slope)
+        outside = float(np.max(conditions.violations, where=~conditions.active, initial=0))
+        worst = float(
+            np.max(conditions.violations, where=np.isfinite(conditions.violations), initial=0)
+        )
+        blocks = self._problem.penalty._blocks(self._choose(conditions), point.x.shape)
+        assert blocks is not None
+        if not len(blocks.entries):
+            return point
+        # There is little to gain from accuracy while the set or the model is still wrong.
+        share = 1e-3 if self._problem.loss.quadratic else 0.03
+        accuracy = max(0.1 * min(outside, worst), share * worst, self._rounding)
+        if blocks.code is None or not self._has_coordinates:
+            return self._by_gradient(point, blocks, accuracy)
+        if not self._problem.loss.quadratic:
+            return self._by_newton(point, slope, blocks, accuracy)
+        loss = self._problem.loss
+        curvature = None if loss._plain else loss._curvature(point.prediction)
+        values = self._set.descent(blocks, point.x, slope.of_x, curvature).run(accuracy)
+        return self._set.point(blocks.entries, values)
+
+    def _conditions(self, point: Point, slope: Slope) -> Conditions:
+        """The stability conditions; without convexity, the stricter test of a coordinate step."""
+        penalty = self._problem.penalty
+        if penalty.convex:
+            conditions = penalty._conditions(point.x, slope.of_x)
+            assert conditions is not None
+            return conditions
+        steps = self._coordinate_steps
+        moved = penalty._entry_prox((point.x - steps * slope.of_x).astype(point.x.dtype), steps)
+        assert moved is not None
+        violations = np.abs(moved - point.x) / steps
+        return Conditions(violations, violations, point.x != 0)
+
+    @cached_property
+    def _coordinate_steps(self) -> Array:
+        problem, A = self._problem, self._problem.A
+        norms = A._column_norms()
+        if norms is None:
+            norms = np.array([problem.operator_norm])
+        squares = (
+            problem.typical_curvature * np.repeat(norms, A._n_tasks if norms.size > 1 else 1) ** 2
+        )
+        steps = 1 / np.where(squares > 0, squares, squares.max() or 1)
+        return np.array(np.broadcast_to(steps, np.prod(A.in_shape))).reshape(A.in_shape)
+
+    def _choose(self, conditions: Conditions) -> Array:
+        """The groups in use, the least stable of the others, and recent ones if there is room."""
+        active = np.flatnonzero(conditions.active)
+        violations = np.where(conditions.active, 0, conditions.violations)
+        n_unstable = int(np.count_nonzero(violations))
+        count = min(max(len(active) // 2, _FIRST_SIZE), n_unstable + n_unstable // 2 + 10)
+        entering = None
+        if violations.shape == self._problem.A.in_shape:
+            entering = self._problem.A._candidates(violations, count)
+        if entering is None:
+            scores = np.where(conditions.active, 0, conditions.thresholds).ravel()
+            entering = np.argpartition(scores, -min(count, scores.size))[-count:]
+            # Unpenalised groups, whose threshold is infinite, all join at once.
+            entering = np.append(entering[scores[entering] > 0], np.flatnonzero(scores == np.inf))
+        if n_unstable:
+            entering = np.append(entering, violations.argmax())
+        groups = np.union1d(active, entering).astype(np.intp)
+        with_recent = np.union1d(groups, self._groups)
+        self._groups = with_recent if len(with_recent) <= 1.5 * len(groups) + 50 else groups
+        return self._groups
+
+    def _by_newton(self, point: Point, slope: Slope, blocks: Blocks, accuracy: float) -> Point:
+        """A proximal Newton step, with damping for where the loss is flat, and a line search."""
+        problem = self._problem
+        curvature = problem.loss._curvature(point.prediction)
+        assert curvature is not None
+        diagonal = curvature.diagonal + self._damping * problem.typical_curvature
+        if problem.loss.smoothness and curvature.coupling is None:
+            diagonal = np.minimum(diagonal, problem.loss.smoothness)
+        descent = self._set.descent(
+            blocks, point.x, slope.of_x, replace(curvature, diagonal=diagonal)
+        )
+        trial = self._set.point(blocks.entries, descent.run(accuracy))
+        ceiling = problem.objective(point) * (1 + 8 * self._eps)
+        for halvings in range(30 if problem.penalty.convex else 1):
+            if problem.objective(trial) <= ceiling:
+                self._damping = min(max(self._damping * (4 if halvings else 0.1), 1e-10), 1e10)
+                return trial
+            trial = trial.extrapolated_from(point, -0.5)
+        self._damping = min(100 * self._damping, 1e10)
+        return point
+
+    def _by_gradient(self, point: Point, blocks: Blocks, accuracy: float) -> Point:
+        """FISTA on the set's columns, for what has no kernel: complex data and group kernels."""
+        problem, kept = self._problem, np.zeros(point.x.shape, bool)
+        kept.ravel()[blocks.entries] = True
+        part = Problem(
+            restricted(problem.A, kept), problem.loss, problem.penalty, real=problem.real
+        )
+        for iterate in itertools.islice(
+            fista_iterates(part, point), 10, 10 * _MOST_GRADIENT_ROUNDS, 10
+        ):
+            point = part.point(iterate.x)
+            conditions = problem.penalty._conditions(point.x, part.slope(point.prediction).of_x)
+            if conditions is None or conditions.violations.max() <= accuracy:
+                break
+        return point

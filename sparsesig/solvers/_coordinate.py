@@ -1,0 +1,124 @@
+"""Coordinate descent on a working set, with Anderson extrapolation and Newton steps."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg.blas import dtrsv
+
+from .._core.arrays import Array
+from ..penalties._base import Blocks
+from ..penalties._kernels import ELASTIC
+from ._coordinate_kernels import Model, State, block_curvatures, move_along, read_where, sweep
+
+_EPOCHS_PER_ROUND = 5
+_MOST_ROUNDS = 60
+_LARGEST_NEWTON_SYSTEM = 2500
+
+
+class CoordinateDescent:
+    """Minimises ``gradient @ d + d @ H @ d / 2 + penalty(x + d)`` over a working set.
+
+    `hessian` gives the part of H among some of the entries.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        length: int,
+        hessian: Callable[[Array], Array] | None,
+        blocks: Blocks,
+        x: Array,
+        gradient: Array,
+    ) -> None:
+        self._model, self._hessian, self._blocks = model, hessian, blocks
+        self._gradient, self.x = gradient, x
+        self._state = State(
+            np.zeros((len(model.diagonal) + 1, length)), np.zeros(model.means.shape[1])
+        )
+        self._curvatures = np.empty(len(blocks.strengths))
+        block_curvatures(model, self._state, blocks.starts, self._curvatures)
+
+    def run(self, accuracy: float) -> Array:
+        """Descend until no block's optimality is violated by more than `accuracy`."""
+        blocks, since_newton = self._blocks, 0
+        assert blocks.code is not None
+        for _ in range(_MOST_ROUNDS):
+            history = np.empty((_EPOCHS_PER_ROUND + 1, len(self.x)))
+            history[0] = self.x
+            worst = sweep(
+                self._model,
+                self._state,
+                self._gradient,
+                self._curvatures,
+                blocks.starts,
+                blocks.strengths,
+                blocks.code,
+                blocks.parameters,
+                history,
+                accuracy,
+            )
+            self.x = history[-1]
+            if not worst > accuracy:
+                break
+            self._extrapolate(history)
+            since_newton += _EPOCHS_PER_ROUND
+            # A factorisation is tried once the epochs have cost about as much as it does.
+            if blocks.code == ELASTIC and since_newton >= 10 + np.count_nonzero(self.x) / 16:
+                since_newton = 0
+                self._newton()
+        return self.x
+
+    def _extrapolate(self, history: Array) -> None:
+        changes = np.diff(history, axis=0) * np.sqrt(
+            np.repeat(self._curvatures, np.diff(self._blocks.starts))
+        )
+        gram = changes @ changes.T
+        if not (size := np.trace(gram)) > 0:
+            return
+        weights = np.linalg.solve(gram / size + 1e-13 * np.eye(len(gram)), np.ones(len(gram)))
+        self._try(self._same_signs(weights / weights.sum() @ history[1:]))
+
+    def _newton(self) -> None:
+        """Solve exactly with the signs fixed, going as far toward that as they hold."""
+        on = np.flatnonzero(self.x)
+        if self._hessian is None or not 0 < len(on) <= _LARGEST_NEWTON_SYSTEM:
+            return
+        mu, x, strengths = self._blocks.parameters[0], self.x[on], self._blocks.strengths[on]
+        slope = self._slopes(self._state, self.x)[on] + strengths * np.sign(x) + mu * x
+        hessian = self._hessian(on)
+        np.fill_diagonal(hessian, hessian.diagonal() * (1 + 1e-11) + mu)
+        try:  # SciPy's factorisation would wake a second pool of BLAS threads
+            upper = np.linalg.cholesky(hessian).T
+        except np.linalg.LinAlgError:
+            return
+        step = np.zeros_like(self.x)
+        step[on] = -dtrsv(upper, dtrsv(upper, slope, trans=1))
+        crossing = (step[on] * x < 0) & ((strengths > 0) | bool(self._blocks.parameters[2]))
+        reach = np.min(-x[crossing] / step[on][crossing], initial=1.0)
+        for length in sorted({1.0, reach**0.5, min(reach * (1 + 1e-12), 1.0)}, reverse=True):
+            if self._try(self._same_signs(self.x + length * step)):
+                return
+
+    def _same_signs(self, target: Array) -> Array:
+        """Stop single entries at zero rather than let them pass the penalty's kink."""
+        if len(self._curvatures) < len(self.x):
+            return target * (self.x != 0)
+        smooth = (self._blocks.strengths == 0) & (not self._blocks.parameters[2])
+        return np.where((target * self.x > 0) | smooth, target, 0.0)
+
+    def _try(self, target: Array) -> bool:
+        """Move to `target` if that is better."""
+        direction = target - self.x
+        state = State(self._state.rows.copy(), self._state.means.copy())
+        move_along(self._model, state, direction)
+        middle = State(*((old + new) / 2 for old, new in zip(self._state, state, strict=True)))
+        before = self._blocks.value(self.x)
+        change = self._slopes(middle, direction) @ direction + self._blocks.value(target) - before
+        if better := bool(change <= 2e-16 * before):
+            self.x, self._state = target, state
+        return better
+
+    def _slopes(self, state: State, wanted: Array) -> Array:
+        changes = np.empty_like(self.x)
+        read_where(self._model, state, wanted, changes)
+        return self._gradient + changes

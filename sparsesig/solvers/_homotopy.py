@@ -1,0 +1,194 @@
+"""The lasso's solution as lam falls, followed exactly from one change of support to the next."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg.blas import dtrsv
+
+from .._core.arrays import Array
+from ..operators import Operator
+from ._columns import dense_columns
+
+# A column counts as dependent if less than this share of its length lies outside the active span.
+_INDEPENDENCE = 1e-8
+
+
+class Knot(NamedTuple):
+    lam: float
+    support: Array
+    values: Array
+    residual: Array
+    direction: Array  # how the fit changes as lam falls; at lam = 0, the dual of basis pursuit
+
+    def dense(self, size: int) -> Array:
+        x = np.zeros(size)
+        x[self.support] = self.values
+        return x
+
+
+class Span:
+    """A QR factorisation of some columns, to which one can be added or removed."""
+
+    def __init__(self, length: int, dtype: type = float) -> None:
+        self._basis: Array = np.empty((16, length), dtype)
+        self.triangle: Array = np.zeros((0, 0), dtype, order="F")
+
+    @property
+    def basis(self) -> Array:
+        """Orthonormal rows."""
+        return self._basis[: len(self.triangle)]
+
+    def add(self, column: Array) -> bool:
+        """Append a column, unless it depends on the others."""
+        basis, size = self.basis, len(self.triangle)
+        inside = (basis @ column.conj()).conj()
+        rest = column - inside @ basis
+        again = (basis @ rest.conj()).conj()  # twice is enough to be orthogonal to rounding
+        rest -= again @ basis
+        if (length := np.linalg.norm(rest)) <= _INDEPENDENCE * np.linalg.norm(column):
+            return False
+        if size == len(self._basis):
+            self._basis = np.concatenate([self._basis, np.empty_like(self._basis)])
+        self._basis[size] = rest / length
+        triangle = np.zeros((size + 1, size + 1), self._basis.dtype, order="F")
+        triangle[:size, :size], triangle[:size, size], triangle[size, size] = (
+            self.triangle,
+            inside + again,
+            length,
+        )
+        self.triangle = triangle
+        return True
+
+    def remove(self, place: int) -> None:
+        size = len(self.triangle) - 1
+        Q, R = linalg.qr_delete(self.basis.T, self.triangle, place, which="col", check_finite=False)
+        self._basis[:size], self.triangle = Q.T[:size], np.asfortranarray(R[:size])
+
+
+class Homotopy:
+    """The path of ``0.5 * ||A x - y||**2 + lam * sum(weights * abs(x))`` for real, flat data.
+
+    Between knots ``x = fit - lam * rate`` and ``A^T r = outside + lam * slopes``, where `fit` is
+    least squares on the support. Tied events happen one at a time, lowest index first, in steps of
+    length zero; that rule cannot cycle. `noise` is the relative rounding error of the data.
+    """
+
+    def __init__(
+        self,
+        A: Operator,
+        y: Array,
+        weights: Array,
+        *,
+        nonnegative: bool = False,
+        drops: bool = True,
+        noise: float = 0.0,
+    ) -> None:
+        self._A, self._y, self._weights = A, y, weights
+        self._nonnegative, self._drops = nonnegative, drops
+        self._correlations = self._correlate(y)
+        norms = A._column_norms()
+        size = np.linalg.norm(y)
+        self._floor = max(noise, 1e-13) * size
+        if norms is None:
+            norms = np.full(len(weights), np.abs(self._correlations * weights).max() / (size or 1))
+        self._norms = norms / weights
+        self._span, self._support, self._signs = Span(len(y)), np.zeros(0, np.intp), np.zeros(0)
+
+    def knots(self, radius: float = 0.0) -> Iterator[Knot]:
+        """Every knot from lam_max down to zero, or to where the residual's norm is `radius`."""
+        lam, outside, slopes = math.inf, self._correlations, np.zeros(len(self._weights))
+        blocked = np.zeros(len(slopes), bool)
+        while True:
+            fit, rate, residual, direction = self._segment()
+            if len(self._support):
+                correlations = outside + lam * slopes
+                slopes = self._correlate(direction)
+                outside = correlations - lam * slopes
+            events = self._events(outside, slopes, fit, rate, blocked)
+            while True:
+                index = int(np.argmax(events >= min(lam, events.max()) * (1 - 1e-12)))
+                level = min(float(events[index]), lam)
+                end = _level_of_radius(residual, direction, radius)
+                if level <= end or index in self._support or self._enter(index, outside[index]):
+                    break
+                events[index], blocked[index] = 0, True
+            support = self._support[: len(fit)]
+            if level <= end:
+                level = min(end, lam) if len(support) else float(events.max())
+                values = fit - level * rate
+                values[np.abs(values) * self._norms[support] <= self._floor] = 0
+                yield Knot(
+                    level,
+                    support,
+                    values / self._weights[support],
+                    residual + level * direction,
+                    direction,
+                )
+                return
+            if level < lam * (1 - 1e-12):
+                values = np.where((events[support] < level * (1 - 1e-12)), fit - level * rate, 0)
+                yield Knot(
+                    level,
+                    support,
+                    values / self._weights[support],
+                    residual + level * direction,
+                    direction,
+                )
+            lam = level
+            if index in support:
+                self._leave(index)
+                blocked[:] = False
+                if not len(self._support):
+                    outside, slopes = self._correlations, np.zeros_like(slopes)
+
+    def _correlate(self, u: Array) -> Array:
+        return self._A._adjoint(u.reshape(self._A.out_shape)).ravel() / self._weights
+
+    def _segment(self) -> tuple[Array, Array, Array, Array]:
+        basis, triangle = self._span.basis, self._span.triangle
+        if not len(basis):
+            return np.zeros(0), np.zeros(0), self._y, np.zeros_like(self._y)
+        inside, turned = basis @ self._y, dtrsv(triangle, self._signs, trans=1)
+        return (
+            dtrsv(triangle, inside),
+            dtrsv(triangle, turned),
+            self._y - inside @ basis,
+            turned @ basis,
+        )
+
+    def _events(
+        self, outside: Array, slopes: Array, fit: Array, rate: Array, blocked: Array
+    ) -> Array:
+        """For each column, the lam at which it would enter or leave; zero for never."""
+        pull = outside if self._nonnegative else np.abs(outside)
+        room = 1 - np.sign(outside) * slopes
+        enters = (pull > self._floor * self._norms) & (room > 0) & ~blocked
+        events = np.divide(pull, room, out=np.zeros_like(pull), where=enters)
+        leaves = self._drops & (fit * self._signs * self._norms[self._support] < -self._floor)
+        leaves &= rate * self._signs < 0
+        events[self._support] = np.divide(fit, rate, out=np.zeros_like(fit), where=leaves)
+        return events
+
+    def _enter(self, index: int, pull: float) -> bool:
+        column = dense_columns(self._A, np.array([index]))[:, 0] / self._weights[index]
+        if entered := self._span.add(column):
+            self._support, self._signs = (
+                np.append(self._support, index),
+                np.append(self._signs, np.sign(pull)),
+            )
+        return entered
+
+    def _leave(self, index: int) -> None:
+        place = int(np.argmax(self._support == index))
+        self._span.remove(place)
+        self._support, self._signs = np.delete(self._support, place), np.delete(self._signs, place)
+
+
+def _level_of_radius(residual: Array, direction: Array, radius: float) -> float:
+    """The lam at which ``residual + lam * direction``, an orthogonal sum, has length `radius`."""
+    if radius == 0 or (room := radius**2 - residual @ residual) < 0:
+        return 0.0
+    return math.sqrt(room / (direction @ direction)) if direction.any() else math.inf

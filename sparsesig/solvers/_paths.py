@@ -1,0 +1,216 @@
+"""Solutions over a range of lam."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.arrays import Array, as_array
+from .._core.checks import as_choice, as_integer, as_nonnegative, as_positive
+from .._core.progress import progress_bar
+from .._core.threads import using_workers
+from ..losses import Loss
+from ..operators._base import OperatorLike
+from ..penalties import L1, Penalty
+from ._homotopy import Homotopy
+from ._least_squares import is_real, lasso_weights, whitened
+from ._methods import choose, run
+from ._problem import Problem
+from ._stability import largest_lam
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """Solutions at falling values of lam.
+
+    Attributes
+    ----------
+    lams : ndarray
+    coefs : ndarray
+        ``coefs[i]`` is the solution at ``lams[i]``.
+    """
+
+    lams: Array
+    coefs: Array = field(repr=False)
+
+    def at(self, lam: float) -> Array:
+        """The solution at any lam within the path, by interpolation: exact for `lasso_path`."""
+        lam = as_nonnegative(lam, "lam")
+        if lam < self.lams[-1] or (lam > self.lams[0] and self.coefs[0].any()):
+            raise ValueError(
+                f"lam={lam:g} is outside the path, {self.lams[-1]:g} to {self.lams[0]:g}"
+            )
+        if (below := int(np.count_nonzero(self.lams > lam))) == 0:
+            return self.coefs[0].copy()
+        share = float((lam - self.lams[below]) / (self.lams[below - 1] - self.lams[below]))
+        return share * self.coefs[below - 1] + (1 - share) * self.coefs[below]
+
+
+def lasso_path(
+    A: OperatorLike,
+    y: ArrayLike | Loss,
+    *,
+    method: str = "lasso",
+    weights: ArrayLike | None = None,
+    nonnegative: bool = False,
+    lam_min: float = 0.0,
+) -> Path:
+    """The exact, piecewise linear path of the lasso, from `lam_max` down.
+
+    Parameters
+    ----------
+    A : real Operator or matrix
+    y : array or Loss
+        Real data, or least squares with sample weights or an intercept.
+    method : {"lasso", "lars"}
+        Plain least angle regression never drops a variable, so it leaves the lasso's path when a
+        coefficient crosses zero.
+    weights : array, optional
+        Positive factors, as for `sparsesig.penalties.L1`.
+    nonnegative : bool
+        Also require ``x >= 0``.
+    lam_min : float
+        Stop at the first knot that is not above this.
+
+    Returns
+    -------
+    Path
+        One row for each knot, where variables enter or leave.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> path = ss.solvers.lasso_path(np.eye(2), [3.0, -1.0])
+    >>> path.lams, path.at(0.5)
+    (array([3., 1., 0.]), array([ 2.5, -0.5]))
+    """
+    drops = as_choice(method, "method", ("lasso", "lars")) == "lasso"
+    if nonnegative and not drops:
+        raise ValueError("nonnegative=True needs method='lasso', since plain LARS never drops")
+    problem = Problem(A, y, L1(1.0, weights=weights, nonnegative=nonnegative))
+    if (path := exact_path(problem, drops, as_nonnegative(lam_min, "lam_min"))) is None:
+        raise ValueError("lasso_path needs real least squares and positive weights: use grid_path")
+    return path
+
+
+def exact_path(problem: Problem, drops: bool = True, lam_min: float = 0.0) -> Path | None:
+    """The homotopy, if the problem is a real lasso."""
+    shape, plain = problem.A.in_shape, whitened(problem)
+    weights = lasso_weights(problem.penalty._with_lam(1.0), shape)
+    if plain is None or weights is None or not is_real(problem):
+        return None
+    B, b = plain
+    if B._n_tasks > 1:
+        return None
+    noise = float(np.finfo(problem.precision).eps)
+    path = Homotopy(
+        B,
+        b.ravel().astype(float),
+        weights,
+        nonnegative=problem.penalty.real,
+        drops=drops,
+        noise=noise,
+    )
+    lams, rows = [], []
+    for knot in path.knots():
+        lams.append(knot.lam)
+        rows.append(knot.dense(len(weights)).reshape(shape))
+        if knot.lam <= lam_min:
+            break
+    return Path(np.array(lams), np.array(rows, problem.dtype))
+
+
+def grid_path(
+    A: OperatorLike,
+    y: ArrayLike | Loss,
+    penalty: Penalty,
+    *,
+    lams: ArrayLike | None = None,
+    n_lams: int = 50,
+    ratio: float | None = None,
+    real: bool = False,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    progress: bool = False,
+    workers: int | None = None,
+) -> Path:
+    """Solve at each lam of a grid, from the largest down, starting from the answer before.
+
+    Parameters
+    ----------
+    A, y, real, tol, max_iter, progress, workers
+        As for `sparsesig.solve`.
+    penalty : Penalty
+        Its own lam is ignored.
+    lams : 1-D array, optional
+        By default, `n_lams` values in geometric steps from `lam_max` to `ratio` times that.
+    n_lams : int
+    ratio : float, optional
+        By default 1e-2 if there are more unknowns than data, and otherwise 1e-3.
+
+    Returns
+    -------
+    Path
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> ss.solvers.grid_path(np.eye(2), [3.0, 1.0], ss.penalties.MCP(1), lams=[2.0, 0.25]).coefs
+    array([[1.5, 0. ],
+           [3. , 1. ]])
+    """
+    with using_workers(workers):
+        problem = Problem(A, y, penalty, real=real)
+        grid, rows = lam_grid(problem, lams, n_lams, ratio), []
+        with progress_bar(progress, "grid_path", len(grid), "lam") as bar:
+            for x in solutions(problem, grid, tol, max_iter):
+                rows.append(x)
+                bar.update()
+        return Path(grid, np.array(rows))
+
+
+def solutions(
+    problem: Problem,
+    lams: Iterable[float],
+    tol: float | None,
+    max_iter: int | None,
+    x0: Array | None = None,
+) -> Iterator[Array]:
+    for lam in lams:
+        step = problem.with_penalty(problem.penalty._with_lam(lam))
+        x0 = run(choose(step), step, x0=x0, tol=tol, max_iter=max_iter).x
+        yield x0
+
+
+def lam_grid(problem: Problem, lams: ArrayLike | None, n_lams: int, ratio: float | None) -> Array:
+    problem.penalty._with_lam(1.0)
+    if lams is not None:
+        given = as_array(lams, "lams", real=True).astype(float)
+        if given.ndim != 1 or given.min() < 0:
+            raise ValueError("lams must be a 1-D array of values that are not negative")
+        return np.unique(given)[::-1]
+    wide = np.prod(problem.A.in_shape) > np.prod(problem.A.out_shape)
+    ratio = (1e-2 if wide else 1e-3) if ratio is None else as_positive(ratio, "ratio")
+    if ratio >= 1:
+        raise ValueError(f"ratio must be below 1, but it is {ratio:g}")
+    try:
+        top = largest_lam(problem, rough=True) or _escape_from_zero(problem)
+    except ValueError as error:
+        raise ValueError(f"give lams, as there is no default: {error}") from None
+    return np.geomspace(top, top * ratio, as_integer(n_lams, "n_lams")) if top else np.zeros(1)
+
+
+def _escape_from_zero(problem: Problem) -> float:
+    """Under an infinitely steep penalty, a lam that makes the best single entry cost too much."""
+    gradient, norms = np.abs(problem.slope_at_zero.of_x), problem.A._column_norms()
+    if not gradient.any() or problem.penalty.convex:
+        return 0.0
+    lengths = problem.operator_norm if norms is None else np.repeat(norms, problem.A._n_tasks)
+    curvatures = np.maximum(problem.typical_curvature * np.square(lengths), 1e-300)
+    moves = gradient.ravel() / curvatures
+    best, x = int(np.argmax(moves * gradient.ravel())), np.zeros(gradient.shape)
+    x.flat[best] = moves[best]
+    return float(
+        moves[best] * gradient.flat[best] / (problem.penalty._with_lam(1.0)._value(x) or 1)
+    )

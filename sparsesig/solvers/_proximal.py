@@ -1,0 +1,34 @@
+"""Problems that are just a prox, for penalties that have an algorithm of their own for it."""
+
+from collections.abc import Callable, Iterator
+
+from .._core.vectors import inner_of_differences
+from ..operators._algebra import isometry_gain
+from ..penalties._base import Approximation
+from ._certificates import relative_gap
+from ._driver import DUALITY_GAP, Certificate, Iterate
+from ._problem import Problem
+
+
+def proximal_iterates(problem: Problem) -> Iterator[Iterate] | None:
+    """If ``A^H A = c I``, least squares is ``c / 2 * ||x - v||**2`` plus a constant."""
+    gain = isometry_gain(problem.A) if problem.loss._plain else None
+    if not gain:
+        return None
+    v = problem.slope_at_zero.of_x / -gain
+    if (approximations := problem.penalty._approximations(v, 1 / gain)) is None:
+        return None
+    best, y = problem.A._forward(v), problem.loss.y
+    constant = 0.5 * inner_of_differences(best, y, best, y)
+
+    def certificate(measure: Callable[[], Approximation]) -> Callable[[], Certificate]:
+        def certify() -> Certificate:
+            x, objective, gap = measure()
+            objective = gain * objective + constant
+            return Certificate(
+                objective, relative_gap(problem, gain * gap, objective), DUALITY_GAP, x
+            )
+
+        return certify
+
+    return (Iterate(v, certificate(measure)) for measure in approximations)

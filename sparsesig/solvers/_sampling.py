@@ -1,0 +1,78 @@
+"""What the choice of lam needs to know about the samples: folds, their number and their noise."""
+
+import math
+import numbers
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.arrays import Array
+from .._core.checks import as_integer
+from ._columns import dense_columns, knows_columns
+from ._least_squares import whitened
+from ._problem import Problem
+
+_MOST_DENSE_ENTRIES = 50_000_000
+
+
+def fold_masks(
+    problem: Problem, folds: int | Iterable[ArrayLike], rng: np.random.Generator
+) -> list[Array]:
+    """For each fold, which samples it holds out."""
+    shape = problem.loss.shape[:-1] if problem.A._n_tasks > 1 else problem.loss.shape
+    count = math.prod(shape)
+    if isinstance(folds, numbers.Number | str):
+        if (n_folds := as_integer(folds, "folds", at_least=2)) > count:
+            raise ValueError(f"folds is {n_folds}, but there are only {count} samples")
+        folds = np.array_split(rng.permutation(count), n_folds)
+    assert not isinstance(folds, int)
+    masks = []
+    for fold in map(np.asarray, folds):
+        if (
+            fold.dtype.kind not in "iu"
+            or not 0 < fold.size < count
+            or fold.min() < 0
+            or fold.max() >= count
+        ):
+            raise ValueError(f"each of folds must index some, but not all, of the {count} samples")
+        masks.append(np.isin(np.arange(count), fold).reshape(shape))
+    if not masks:
+        raise ValueError("folds is empty")
+    return masks
+
+
+def parts_per_value(problem: Problem) -> int:
+    return 2 if problem.loss.y.dtype.kind == "c" else 1
+
+
+def n_observations(problem: Problem) -> int:
+    """The number of real values that were observed, or of samples under a multinomial loss."""
+    curvature = problem.loss._curvature(problem.neutral)
+    if curvature is not None and curvature.coupling is not None:
+        return len(problem.loss.y)
+    if curvature is not None and problem.loss.quadratic:
+        return parts_per_value(problem) * int(np.count_nonzero(curvature.diagonal))
+    return problem.loss.y.size
+
+
+def noise_level(problem: Problem, sigma: float | None, method: str) -> float:
+    """`sigma` if it is given, and otherwise the estimate from the residual of least squares."""
+    if (plain := whitened(problem)) is None:
+        raise ValueError(f"method {method!r} does not apply to {problem.loss}: use 'cv'")
+    if sigma is not None:
+        return sigma
+    (B, b), curvature = plain, problem.loss._curvature(problem.neutral)
+    size, tasks = math.prod(B.in_shape), B._n_tasks
+    if knows_columns(B) and size * b.size <= _MOST_DENSE_ENTRIES * tasks**2:
+        columns, data = dense_columns(B, np.arange(size // tasks)), b.reshape(-1, tasks)
+        lengths = np.linalg.norm(columns, axis=0)
+        columns = columns / np.where(lengths > 0, lengths, 1)
+        fit, _, rank, _ = np.linalg.lstsq(columns, data)
+        spare = n_observations(problem) / parts_per_value(problem) - tasks * int(rank)
+        spare -= tasks * bool(curvature and curvature.centred)
+        if spare > 0 and (residual := float(np.linalg.norm(columns @ fit - data))) > 0:
+            return residual / math.sqrt(spare)
+    raise ValueError(
+        f"give sigma for {method!r}: it can be estimated only from a tall matrix, with noise"
+    )

@@ -1,0 +1,224 @@
+"""Choosing lam from the data."""
+
+import logging
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.arrays import Array
+from .._core.checks import RandomSource, as_choice, as_positive
+from .._core.progress import progress_bar
+from .._core.threads import using_workers
+from ..losses import Loss
+from ..operators._base import OperatorLike
+from ..penalties import Penalty
+from ._columns import knows_columns
+from ._degrees_of_freedom import degrees_of_freedom
+from ._methods import choose, run
+from ._paths import exact_path, lam_grid, solutions
+from ._problem import Problem
+from ._sampling import fold_masks, n_observations, noise_level, parts_per_value
+
+_log = logging.getLogger(__name__)
+_METHODS = ("cv", "holdout", "aic", "cp", "bic", "sure", "discrepancy")
+_MOST_COLUMNS_FOR_KNOTS = 500
+_BISECTIONS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """A choice of lam, and the curve that it came from.
+
+    Attributes
+    ----------
+    lam : float
+    x : ndarray
+        The solution at `lam`, from all the data.
+    method : str
+    lams, scores : ndarray
+        The values tried, falling, and the criterion at each. For "cv" and "holdout" it is the loss
+        for each held-out sample; for "discrepancy", the squared residual over its expected value.
+    errors : ndarray or None
+        The standard error of each score over the folds.
+    sigma : float or None
+        The noise level that was given or estimated, if the method uses one.
+    """
+
+    lam: float
+    x: Array = field(repr=False)
+    method: str
+    lams: Array = field(repr=False)
+    scores: Array = field(repr=False)
+    errors: Array | None = field(default=None, repr=False)
+    sigma: float | None = None
+
+
+def choose_lam(
+    A: OperatorLike,
+    y: ArrayLike | Loss,
+    penalty: Penalty,
+    *,
+    method: str = "cv",
+    sigma: float | None = None,
+    folds: int | Iterable[ArrayLike] = 5,
+    lams: ArrayLike | None = None,
+    n_lams: int = 50,
+    ratio: float | None = None,
+    rng: RandomSource = 0,
+    real: bool = False,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    progress: bool = False,
+    workers: int | None = None,
+) -> Selection:
+    """Choose the penalty's lam, and solve there.
+
+    Parameters
+    ----------
+    A, y, penalty, lams, n_lams, ratio, real, tol, max_iter, progress, workers
+        As for `grid_path`. The information criteria of a small lasso use its exact knots.
+    method : {"cv", "holdout", "aic", "cp", "bic", "sure", "discrepancy"}
+        "holdout" is cross-validation on the first fold alone. "aic" and "bic" need least squares
+        or a likelihood, and the last three least squares.
+    sigma : float, optional
+        The noise level. By default it comes from the residual of an unpenalised fit, which needs a
+        matrix with more rows than its rank.
+    folds : int, or list of index arrays
+        The number of random folds, or the samples that each fold holds out. A sample is a row of a
+        multi-task problem, and otherwise an entry of y. Training scales lam by its share of them.
+    rng : int or numpy.random.Generator
+        The source of folds and probes.
+
+    Returns
+    -------
+    Selection
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> rng = np.random.default_rng(1)
+    >>> A = rng.standard_normal((200, 8))
+    >>> y = 3 * A[:, 2] + rng.standard_normal(200)
+    >>> np.flatnonzero(ss.solvers.choose_lam(A, y, ss.penalties.L1(1), method="bic").x)
+    array([2])
+    """
+    method, generator = as_choice(method, "method", _METHODS), np.random.default_rng(rng)
+    sigma = None if sigma is None else as_positive(sigma, "sigma")
+    with using_workers(workers), progress_bar(progress, "choose_lam", None, "fit") as bar:
+        problem = Problem(A, y, penalty, real=real)
+        search = _Search(problem, lam_grid(problem, lams, n_lams, ratio), tol, max_iter, bar)
+        if method in ("cv", "holdout"):
+            selection = search.by_validation(method, fold_masks(problem, folds, generator))
+        elif method == "discrepancy":
+            selection = search.by_discrepancy(noise_level(problem, sigma, method))
+        else:
+            gaussian = not (problem.loss._likelihood and method in ("aic", "bic"))
+            sigma = noise_level(problem, sigma, method) if gaussian else None
+            selection = search.by_information(method, sigma, lams is None, generator)
+    _log.info("%s chose lam=%g", method, selection.lam)
+    return selection
+
+
+@dataclass
+class _Search:
+    problem: Problem
+    lams: Array
+    tol: float | None
+    max_iter: int | None
+    bar: Any
+
+    def fits(
+        self, problem: Problem, lams: Iterable[float], x0: Array | None = None
+    ) -> Iterator[Array]:
+        for x in solutions(problem, lams, self.tol, self.max_iter, x0):
+            self.bar.update()
+            yield x
+
+    def by_validation(self, method: str, masks: list[Array]) -> Selection:
+        problem, curves = self.problem, []
+        for held_out in masks[:1] if method == "holdout" else masks:
+            train, test = (
+                problem.loss._weighted(1.0 * ~held_out),
+                problem.loss._weighted(1.0 * held_out),
+            )
+            if train is None or test is None:
+                raise ValueError(
+                    f"{method} needs a loss that takes sample weights, unlike {problem.loss}"
+                )
+            part = Problem(problem.A, train, problem.penalty, real=problem.real)
+            fits = self.fits(part, self.lams * (1 - held_out.mean()))
+            curves.append(
+                [test._held_out_value(problem.A._forward(x), train) / held_out.sum() for x in fits]
+            )
+        scores = np.mean(curves, axis=0)
+        with np.errstate(invalid="ignore"):  # a Poisson score can be infinite
+            errors = (
+                np.std(curves, axis=0, ddof=1) / len(curves) ** 0.5 if len(curves) > 1 else None
+            )
+        best = int(scores.argmin())
+        # Without convexity the answer depends on the way to it, so go the way that the folds did.
+        *_, x = self.fits(problem, self.lams[best if problem.penalty.convex else 0 : best + 1])
+        return Selection(float(self.lams[best]), x, method, self.lams, scores, errors)
+
+    def by_information(
+        self, method: str, sigma: float | None, any_lams: bool, rng: np.random.Generator
+    ) -> Selection:
+        problem, seed = self.problem, int(rng.integers(2**32))
+        if method in ("sure", "cp") and problem.penalty._jumps:
+            raise ValueError(f"{method} is biased for {problem.penalty}, whose fit jumps: use 'cv'")
+        small = math.prod(problem.A.in_shape) <= _MOST_COLUMNS_FOR_KNOTS and knows_columns(
+            problem.A
+        )
+        path = exact_path(problem) if any_lams and small else None
+        lams = self.lams if path is None else path.lams
+        count, scores, best = n_observations(problem), [], None
+
+        def solve(perturbed: Problem, x0: Array) -> Array:
+            return run(choose(perturbed), perturbed, x0=x0, tol=self.tol, max_iter=self.max_iter).x
+
+        for lam, x in zip(
+            lams, self.fits(problem, lams) if path is None else path.coefs, strict=True
+        ):
+            here = problem.with_penalty(problem.penalty._with_lam(lam))
+            freedom = degrees_of_freedom(here, x, solve, seed)
+            variance = 1.0 if sigma is None else sigma**2 / parts_per_value(problem)
+            deviance = 2 * problem.loss._value(problem.A._forward(x)) / variance
+            score = deviance + (math.log(count) if method == "bic" else 2) * freedom
+            score -= count * (method in ("cp", "sure"))
+            scores.append(score * variance if method == "sure" else score)
+            if best is None or scores[-1] < best[0]:
+                best = scores[-1], float(lam), x
+        assert best is not None
+        return Selection(best[1], best[2], method, lams, np.array(scores), sigma=sigma)
+
+    def by_discrepancy(self, sigma: float) -> Selection:
+        """The largest lam whose residual is no larger than the noise."""
+        problem, scores = self.problem, {}
+        expected = n_observations(problem) / parts_per_value(problem) * sigma**2
+        low, high = 0.0, None
+
+        def fits_the_data(lam: float, x: Array) -> bool:
+            scores[lam] = 2 * problem.loss._value(problem.A._forward(x)) / expected
+            return scores[lam] <= 1
+
+        for low, x in zip(self.lams, self.fits(problem, self.lams), strict=True):
+            if fits_the_data(low, x):
+                break
+            high = low
+        else:
+            raise ValueError(
+                f"no lam down to {low:g} fits within sigma={sigma:g}: lower ratio or lams"
+            )
+        for _ in range(0 if high is None else _BISECTIONS):
+            assert high is not None
+            (trial,) = self.fits(problem, [middle := (low + high) / 2], x)
+            low, high, x = (
+                (middle, high, trial) if fits_the_data(middle, trial) else (low, middle, x)
+            )
+        lams = sorted(scores, reverse=True)
+        curve = np.array([scores[lam] for lam in lams])
+        return Selection(float(low), x, "discrepancy", np.array(lams), curve, sigma=sigma)

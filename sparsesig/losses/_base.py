@@ -53,6 +53,7 @@ class Loss(Immutable, ABC):
     real: bool = False
 
     _plain: bool = False  # exactly 0.5 * ||z - y||**2
+    _of_residuals: bool = False  # a function of z - y alone
     _likelihood: bool = False  # a negative log-likelihood with no unknown scale
 
     def __init__(self, y: ArrayLike) -> None:

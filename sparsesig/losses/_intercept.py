@@ -41,6 +41,11 @@ class WithIntercept(Loss):
         self.y, self.smoothness = self.loss.y, self.loss.smoothness
         self.quadratic, self.real = self.loss.quadratic, self.loss.real
         self._likelihood = self.loss._likelihood
+        # A large mean in the data would drown the duality gap in rounding error.
+        self._offset = np.median(self.y, axis=0) if self.loss._of_residuals else 0
+        shifted = self.loss._of_residuals
+        self._centred = self.loss._with_data(self.y - self._offset) if shifted else self.loss
+        self._latest = [(np.zeros(0), np.zeros(0))]
         curvature = self.loss._curvature(self.loss._neutral())
         if curvature is None or curvature.centred:
             raise TypeError(
@@ -49,20 +54,25 @@ class WithIntercept(Loss):
 
     def intercept(self, z: ArrayLike) -> Array:
         """The best intercept for the prediction ``z = A x``: one for each column of z."""
-        return self._intercept(as_array(z, "z", shape=self.shape, real=self.real))[()]
+        return self._intercept(as_array(z, "z", shape=self.shape, real=self.real)) + self._offset
 
     def _value(self, z: Array) -> float:
-        return self.loss._value(z + self._intercept(z))
+        return self._centred._value(z + self._intercept(z))
 
     def _gradient(self, z: Array) -> Array:
-        return self.loss._gradient(z + self._intercept(z))
+        gradient = self._centred._gradient(z + self._intercept(z))
+        if not self.quadratic:
+            return gradient
+        curvature = self._inner_curvature(z)  # a second step removes the first one's rounding
+        step = in_precision_of(z, curvature.intercept_step(sample_sum(gradient)))
+        return gradient - curvature.uncentred_times(step)
 
     def _curvature(self, z: Array) -> Curvature:
         return replace(self._inner_curvature(z + self._intercept(z)), centred=True)
 
     def _conjugate(self, u: Array) -> float | None:
         rounding = np.sqrt(np.finfo(u.dtype).eps) * (np.abs(u).sum() + self._floor())
-        return np.inf if np.abs(sample_sum(u)).max() > rounding else self.loss._conjugate(u)
+        return np.inf if np.abs(sample_sum(u)).max() > rounding else self._centred._conjugate(u)
 
     def _weighted(self, factors: Array) -> Loss | None:
         weighted = self.loss._weighted(factors)
@@ -73,28 +83,36 @@ class WithIntercept(Loss):
 
     def _held_out_value(self, z: Array, trained: Loss) -> float:
         assert isinstance(trained, WithIntercept)
-        return self.loss._value(z + trained._intercept(z))
+        return self.loss._value(z + trained._intercept(z) + trained._offset)
 
     def _floor(self) -> float:
         """A size below which a gradient is rounding error."""
-        gradient = self.loss._gradient(self.loss._neutral())
+        gradient = self._centred._gradient(self._centred._neutral())
         return float(np.sqrt(np.finfo(gradient.dtype).eps) * np.abs(gradient).sum())
 
     def _inner_curvature(self, z: Array) -> Curvature:
-        curvature = self.loss._curvature(z)
+        curvature = self._centred._curvature(z)
         assert curvature is not None
         return curvature
 
     def _intercept(self, z: Array) -> Array:
+        """Solvers ask for the value, the gradient and the Hessian at one z in turn."""
+        known, shift = self._latest[0]
+        if known.dtype != z.dtype or not np.array_equal(known, z):
+            shift = self._minimiser(z)
+            self._latest[0] = z.copy(), shift
+        return shift
+
+    def _minimiser(self, z: Array) -> Array:
         """Newton's method, damped whenever a step fails to lower the loss."""
-        loss = self.loss
+        loss = self._centred
         if self.quadratic:
             step = self._inner_curvature(z).intercept_step(sample_sum(loss._gradient(z)))
             return in_precision_of(z, -step)
         if loss.smoothness is None:  # the domain is bounded below
-            shift = self.y.mean(axis=0) - z.min(axis=0)
+            shift = loss.y.mean(axis=0) - z.min(axis=0)
         else:
-            shift = np.mean(self.y - z, axis=0)
+            shift = np.mean(loss.y - z, axis=0)
         value, damping, eps = loss._value(z + shift), 0.0, np.finfo(z.dtype).eps
         for _ in range(_MOST_NEWTON_STEPS):
             gradient = loss._gradient(z + shift)

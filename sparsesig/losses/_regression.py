@@ -27,7 +27,7 @@ class LeastSquares(SampleLoss):
     2.0
     """
 
-    quadratic = True
+    quadratic = _of_residuals = True
     _steepest = 1.0
 
     @property
@@ -78,6 +78,7 @@ class Huber(SampleLoss):
     """
 
     _steepest = 1.0
+    _of_residuals = True
 
     def __init__(self, y: ArrayLike, delta: float, *, weights: ArrayLike | None = None) -> None:
         super().__init__(y, weights=weights)

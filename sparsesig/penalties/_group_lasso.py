@@ -50,7 +50,7 @@ class GroupLasso(MixedNorm):
         ]
         self._sizes = [len(values) for values, _ in spectra]
         self._eigenvalues = np.concatenate([[], *(values for values, _ in spectra)])
-        self._basis = sparse.block_diag([vectors for _, vectors in spectra] or [[[1.0]]], "csr")
+        self._basis = sparse.block_diag([vectors for _, vectors in spectra] or [np.eye(1)], "csr")
 
     def _check_shape(self, shape: Shape) -> None:
         super()._check_shape(shape)

@@ -14,7 +14,7 @@ from ._base import Blocks, Conditions, Penalty, as_weights, require_broadcast, w
 
 
 class Separable(Penalty):
-    """Subclasses give rho and its derivatives at magnitudes `s`, with ``lam * weights`` as `lam`."""
+    """Subclasses give rho and its derivatives at magnitudes `s`; `lam` includes the weights."""
 
     _code: int
 

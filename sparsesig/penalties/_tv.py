@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import itertools
 from collections.abc import Callable, Iterator
 
@@ -66,11 +67,12 @@ class TV(Penalty):
     def prox(self, v: ArrayLike, step: float = 1.0, *, tol: float | None = None) -> Array:
         """The minimiser of ``0.5 * ||x - v||**2 + step * P(x)``, to a relative duality gap `tol`.
 
-        `tol` is by default 1e-6 in double precision and 1e-4 in single.
+        `tol` is by default 1e-6 in double precision and 1e-4 in single. Zero asks for all the
+        digits that rounding allows.
         """
         v = as_array(v, "v", real=self.real)
         self._check_shape(v.shape)
-        tol = None if tol is None else as_positive(tol, "tol")
+        tol = None if tol is None else as_nonnegative(tol, "tol")
         return self._prox(v, as_positive(step, "step"), tol)
 
     def _check_shape(self, shape: Shape) -> None:
@@ -83,17 +85,21 @@ class TV(Penalty):
         return sum(P._value(x if E is None else E._forward(x)) for E, P in terms)
 
     def _prox(self, v: Array, step: float, tol: float | None = None) -> Array:
-        tol = tol or (1e-6 if real_dtype(v).itemsize == 8 else 1e-4)
-        next_check = 0
-        for count, measure in enumerate(
-            itertools.islice(self._denoising(v, step), _MOST_PROX_ITERATIONS)
-        ):
+        eps = float(np.finfo(v.dtype).eps)
+        tol = (1e-6 if real_dtype(v).itemsize == 8 else 1e-4) if tol is None else tol
+        iterates, next_check = self._denoising(v, step), 0
+        for count, measure in enumerate(iterates):
+            if count == _MOST_PROX_ITERATIONS:
+                warn(f"the prox of TV did not reach tol={tol:g}: raise tol", ConvergenceWarning)
+                break
             if count == next_check:
                 next_check += min(1 + count // 4, 50)
-                if (found := measure()).gap <= tol * found.objective:
+                if (found := measure()).gap <= tol * found.objective and tol:
                     return found.x
-        if count + 1 == _MOST_PROX_ITERATIONS:
-            warn(f"the prox of TV did not reach tol={tol:g}: raise tol", ConvergenceWarning)
+                if found.gap <= 10 * eps * found.objective:
+                    # The gap is the square of the error, so x goes on improving after it vanishes.
+                    collections.deque(itertools.islice(iterates, 2 * count), maxlen=0)
+                    break
         return measure().x
 
     def _approximations(
@@ -130,7 +136,7 @@ class TV(Penalty):
         axes = tuple(sorted(set(as_axes(self.axes, ndim)) - {channel}))
         if not axes or (self.axes is not None and len(axes) < np.size(self.axes)):
             raise ValueError("TV needs axes to difference, and channel_axis must not be among them")
-        return axes, channel  # type: ignore[return-value]
+        return axes, channel
 
 
 class FusedLasso(TV):

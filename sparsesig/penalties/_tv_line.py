@@ -14,7 +14,7 @@ def denoise_lines(lines: Array, radii: Array, out: Array) -> None:
     edge clips it to the edge's radius, which removes knots from both ends of a queue and adds one
     to each. The two new knots bound the sample, given the next one.
     """
-    n = lines.shape[1]
+    n: int = lines.shape[1]
     knots, slopes, offsets = np.empty(2 * n), np.empty(2 * n), np.empty(2 * n)
     lower, upper = np.empty(n), np.empty(n)
     for row in range(len(lines)):

@@ -61,6 +61,8 @@ class TVDenoiser:
             self._neighbours[:, k, 0] = rows + stride * (place < grid[axis] - 1)
             self._neighbours[:, k, 1] = rows - stride * (place > 0)
         self._reach = math.prod(grid[len(others) + 1 :])
+        # Restarting once news has crossed the array many times makes the last digits come fast.
+        self._period = 30 * max(v.shape[axis] for axis in axes)
         self._isotropic, self._floor = isotropic, precision.type(0 if nonnegative else -np.inf)
         self._dual = np.zeros((len(data), len(axes), *data.shape[1:]), precision)
         self._x = np.maximum(self._data, self._floor)
@@ -79,11 +81,13 @@ class TVDenoiser:
         bases = np.cumsum([0, *(ring.max() + 1 for ring in rings)])
         slots = np.concatenate([base + ring for base, ring in zip(bases, rings, strict=False)])
         ahead = np.empty((bases[-1], *self._data.shape[1:]), self._data.dtype)
-        steps, step = np.empty(4, self._data.dtype), 1.0
+        steps = np.empty(4, self._data.dtype)
         primal = self._data, self._dual, self._neighbours, self._x, ahead, slots, steps
         state = (*primal, self._radii, self._isotropic, reach)
-        while True:
+        for count in itertools.count():
             yield self._measure
+            if count % self._period == 0:
+                step = 1.0
             decay = 1 / math.sqrt(1 + step)
             steps[:] = step / (1 + step), decay, self._floor, 1 / (4 * n_axes * step * decay)
             step *= decay

@@ -33,8 +33,8 @@ def plot_path(path: Path, *, labels: Sequence[str] | None = None, ax: Axes | Non
     Examples
     --------
     >>> import numpy as np, sparsesig as ss
-    >>> len(ss.plotting.plot_path(ss.solvers.lasso_path(np.eye(2), [3.0, -1.0])).lines)
-    2
+    >>> ss.plotting.plot_path(ss.solvers.lasso_path(np.eye(2), [3.0, -1.0])).get_xlabel()
+    'lam'
     """
     coefs = path.coefs.reshape(len(path.lams), -1)
     if labels is not None and len(labels) != coefs.shape[1]:
@@ -45,7 +45,7 @@ def plot_path(path: Path, *, labels: Sequence[str] | None = None, ax: Axes | Non
             path.lams, np.abs(coefs[:, used]) if np.iscomplexobj(coefs) else coefs[:, used]
         )
         if labels is not None:
-            _legend(ax, lines, [labels[i] for i in used])
+            _legend(ax, lines, [labels[i] for i in used.tolist()])
     _lam_axis(ax, path.lams, "coefficient")
     return ax
 
@@ -134,7 +134,7 @@ def plot_thresholding(
 
 
 def _axes(ax: Axes | None) -> Axes:
-    return plt.gca() if ax is None else ax
+    return plt.subplots(layout="constrained")[1] if ax is None else ax
 
 
 def _lam_axis(ax: Axes, lams: Any, ylabel: str) -> None:

@@ -39,6 +39,15 @@ def has_coordinates(problem: Problem) -> bool:
     return problem.loss._plain or curvature is not None
 
 
+def coordinate_steps(problem: Problem) -> Array:
+    """For each entry, the longest gradient step that is safe if it moves alone."""
+    A, norms = problem.A, problem.A._column_norms()
+    lengths = np.full(1, problem.operator_norm) if norms is None else np.repeat(norms, A._n_tasks)
+    squares = problem.typical_curvature * lengths**2
+    steps = 1 / np.where(squares > 0, squares, squares.max() or 1)
+    return np.array(np.broadcast_to(steps, math.prod(A.in_shape))).reshape(A.in_shape)
+
+
 def active_set_iterates(problem: Problem, start: Point) -> Iterator[Iterate]:
     """Each iteration takes one product with the whole adjoint, and works on the set otherwise."""
     solver, point, slope = _ActiveSet(problem), start, problem.slope_at(start)
@@ -66,18 +75,18 @@ class _ActiveSet:
         )
 
     def improved(self, point: Point, slope: Slope) -> Point:
-        conditions = self._conditions(point, slope)
+        conditions, penalty = self._conditions(point, slope), self._problem.penalty
         outside = float(np.max(conditions.violations, where=~conditions.active, initial=0))
         worst = float(
             np.max(conditions.violations, where=np.isfinite(conditions.violations), initial=0)
         )
-        blocks = self._problem.penalty._blocks(self._choose(conditions), point.x.shape)
+        blocks = penalty._blocks(self._choose(conditions), point.x.shape)
         assert blocks is not None
         if not len(blocks.entries):
             return point
         # There is little to gain from accuracy while the set or the model is still wrong.
         share = 1e-3 if self._problem.loss.quadratic else 0.03
-        accuracy = max(0.1 * min(outside, worst), share * worst, self._rounding)
+        accuracy = max(0.05 * min(outside, worst), share * worst, self._rounding)
         if blocks.code is None or not self._has_coordinates:
             return self._by_gradient(point, blocks, accuracy)
         if not self._problem.loss.quadratic:
@@ -102,15 +111,7 @@ class _ActiveSet:
 
     @cached_property
     def _coordinate_steps(self) -> Array:
-        problem, A = self._problem, self._problem.A
-        norms = A._column_norms()
-        if norms is None:
-            norms = np.array([problem.operator_norm])
-        squares = (
-            problem.typical_curvature * np.repeat(norms, A._n_tasks if norms.size > 1 else 1) ** 2
-        )
-        steps = 1 / np.where(squares > 0, squares, squares.max() or 1)
-        return np.array(np.broadcast_to(steps, np.prod(A.in_shape))).reshape(A.in_shape)
+        return coordinate_steps(self._problem)
 
     def _choose(self, conditions: Conditions) -> Array:
         """The groups in use, the least stable of the others, and recent ones if there is room."""
@@ -130,7 +131,7 @@ class _ActiveSet:
             entering = np.append(entering, violations.argmax())
         groups = np.union1d(active, entering).astype(np.intp)
         with_recent = np.union1d(groups, self._groups)
-        self._groups = with_recent if len(with_recent) <= 1.5 * len(groups) + 50 else groups
+        self._groups = with_recent if len(with_recent) <= 1.1 * len(groups) + 50 else groups
         return self._groups
 
     def _by_newton(self, point: Point, slope: Slope, blocks: Blocks, accuracy: float) -> Point:

@@ -14,7 +14,6 @@ from .._core.vectors import inner, norm
 from ..losses import Loss
 from ..operators._base import OperatorLike
 from ..penalties import L1, Penalty
-from ._columns import knows_columns
 from ._driver import DUALITY_GAP, Callback, Certificate, Iterate, Result, drive
 from ._homotopy import Homotopy, Knot
 from ._least_squares import is_real, lasso_weights
@@ -42,8 +41,8 @@ def basis_pursuit(
 ) -> Result:
     """Minimise ``penalty(x)`` subject to ``||A x - y|| <= radius``.
 
-    For the L1 norm and a real matrix it follows the lasso's path to its end, which is exact.
-    Otherwise it runs `primal_dual`.
+    For the L1 norm, a real operator and up to 2,000 samples, it follows the lasso's path to its
+    end, which is exact. Otherwise it runs `primal_dual`.
 
     Parameters
     ----------
@@ -154,7 +153,7 @@ def _inverse_magnitudes(sizes: Array) -> Array:
 
 def _homotopy_weights(problem: Problem) -> Array | None:
     A = problem.A
-    suits = knows_columns(A) and problem.loss.y.size <= _MOST_SAMPLES_FOR_HOMOTOPY
+    suits = problem.loss.y.size <= _MOST_SAMPLES_FOR_HOMOTOPY
     weights = lasso_weights(problem.penalty, A.in_shape) if suits and A._n_tasks == 1 else None
     return weights if weights is not None and is_real(problem) else None
 

@@ -31,7 +31,7 @@ def degrees_of_freedom(
         return intercepts + _trace(A, curvature, *smooth)
     if not problem.loss.quadratic:
         raise ValueError(
-            f"the degrees of freedom of {problem.penalty} under {problem.loss} are not known: use 'cv'"
+            f"{problem.penalty} under {problem.loss} has unknown degrees of freedom: use 'cv'"
         )
     assert curvature is not None
     y, rng, total = problem.loss.y, np.random.default_rng(seed), 0.0

@@ -121,9 +121,7 @@ class _Pursuit:
         if norms is None:
             indices = np.arange(np.prod(self._A.in_shape))
             if len(indices) > _MOST_PROBED_COLUMNS:
-                raise ValueError(
-                    f"{self._A} is too large to measure each column: define _column_norms, or use fista"
-                )
+                raise ValueError(f"{self._A} has too many columns to measure: define _column_norms")
             batches = np.array_split(indices, -(-len(indices) // 256))
             norms = np.concatenate([column_lengths(columns_of(self._A, part)) for part in batches])
         self._norms = np.where(norms > 0, norms, np.inf)
@@ -131,7 +129,7 @@ class _Pursuit:
     def plain(self) -> Iterator[Iterate]:
         x, residual = np.zeros(len(self._norms), self._y.dtype), self._y
         while True:
-            best, correlation, iterate = self._examine(x, residual, np.count_nonzero(x))
+            best, correlation, iterate = self._examine(x, residual, int(np.count_nonzero(x)))
             yield iterate
             amount = correlation / self._norms[best]
             x[best] += amount

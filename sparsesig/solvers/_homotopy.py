@@ -116,27 +116,18 @@ class Homotopy:
                     break
                 events[index], blocked[index] = 0, True
             support = self._support[: len(fit)]
-            if level <= end:
+            if last := level <= end:
                 level = min(end, lam) if len(support) else float(events.max())
+            if last or level < lam * (1 - 1e-12):
                 values = fit - level * rate
-                values[np.abs(values) * self._norms[support] <= self._floor] = 0
+                sizes = values * self._signs[: len(fit)] if self._drops else np.abs(values)
+                values[sizes * self._norms[support] <= self._floor] = 0
+                weights = self._weights[support]
                 yield Knot(
-                    level,
-                    support,
-                    values / self._weights[support],
-                    residual + level * direction,
-                    direction,
+                    level, support, values / weights, residual + level * direction, direction
                 )
+            if last:
                 return
-            if level < lam * (1 - 1e-12):
-                values = np.where((events[support] < level * (1 - 1e-12)), fit - level * rate, 0)
-                yield Knot(
-                    level,
-                    support,
-                    values / self._weights[support],
-                    residual + level * direction,
-                    direction,
-                )
             lam = level
             if index in support:
                 self._leave(index)

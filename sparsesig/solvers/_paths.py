@@ -13,6 +13,7 @@ from .._core.threads import using_workers
 from ..losses import Loss
 from ..operators._base import OperatorLike
 from ..penalties import L1, Penalty
+from ._active_set import coordinate_steps
 from ._homotopy import Homotopy
 from ._least_squares import is_real, lasso_weights, whitened
 from ._methods import choose, run
@@ -195,22 +196,26 @@ def lam_grid(problem: Problem, lams: ArrayLike | None, n_lams: int, ratio: float
     if ratio >= 1:
         raise ValueError(f"ratio must be below 1, but it is {ratio:g}")
     try:
-        top = largest_lam(problem, rough=True) or _escape_from_zero(problem)
+        top = largest_lam(problem, rough=True)
     except ValueError as error:
         raise ValueError(f"give lams, as there is no default: {error}") from None
+    if not problem.penalty.convex and problem.slope_at_zero.of_x.any():
+        top = _holding_zero(problem, top)
     return np.geomspace(top, top * ratio, as_integer(n_lams, "n_lams")) if top else np.zeros(1)
 
 
-def _escape_from_zero(problem: Problem) -> float:
-    """Under an infinitely steep penalty, a lam that makes the best single entry cost too much."""
-    gradient, norms = np.abs(problem.slope_at_zero.of_x), problem.A._column_norms()
-    if not gradient.any() or problem.penalty.convex:
-        return 0.0
-    lengths = problem.operator_norm if norms is None else np.repeat(norms, problem.A._n_tasks)
-    curvatures = np.maximum(problem.typical_curvature * np.square(lengths), 1e-300)
-    moves = gradient.ravel() / curvatures
-    best, x = int(np.argmax(moves * gradient.ravel())), np.zeros(gradient.shape)
-    x.flat[best] = moves[best]
-    return float(
-        moves[best] * gradient.flat[best] / (problem.penalty._with_lam(1.0)._value(x) or 1)
+def _holding_zero(problem: Problem, lam: float) -> float:
+    """Raise lam until no coordinate step can jump away from zero, if it could before."""
+    steps, shape = coordinate_steps(problem), problem.A.in_shape
+    moves, free = (
+        -steps * problem.slope_at_zero.of_x,
+        problem.penalty._with_lam(1.0)._unpenalised(shape),
     )
+    moves = moves if free is None else moves * ~free
+    if lam == 0:  # under an infinite slope, start from what the best single entry gains
+        gains = np.abs(moves) ** 2 / steps
+        cost = problem.penalty._with_lam(1.0)._value(np.abs(moves) * (gains == gains.max()))
+        lam = float(gains.max()) / (4 * cost) if cost else 0.0
+    while lam and np.any(problem.penalty._with_lam(lam * (1 + 1e-6))._entry_prox(moves, steps)):
+        lam *= 1.1
+    return lam

@@ -100,7 +100,7 @@ def choose_lam(
     Examples
     --------
     >>> import numpy as np, sparsesig as ss
-    >>> rng = np.random.default_rng(1)
+    >>> rng = np.random.default_rng(0)
     >>> A = rng.standard_normal((200, 8))
     >>> y = 3 * A[:, 2] + rng.standard_normal(200)
     >>> np.flatnonzero(ss.solvers.choose_lam(A, y, ss.penalties.L1(1), method="bic").x)

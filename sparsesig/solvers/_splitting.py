@@ -81,10 +81,10 @@ class Splitting:
 
     def _part(self, operator: Operator, function: Loss | Penalty) -> Part:
         problem, spectrum = self.problem, operator._normal_spectrum()
-        if spectrum is not None and (spectrum.real or problem.dtype.kind == "c"):
-            if (shared := self._basis.plus(spectrum)) is not None:
-                self._basis = shared
-                return Part(operator, function, spectrum, exact=True)
+        usable = spectrum is not None and (spectrum.real or problem.dtype.kind == "c")
+        if spectrum and usable and (shared := self._basis.plus(spectrum)) is not None:
+            self._basis = shared
+            return Part(operator, function, spectrum, exact=True)
         bound = problem.operator_norm if operator is problem.A else norm_of(operator, problem.dtype)
         return Part(operator, function, Spectrum(bound**2), exact=False)
 

@@ -177,5 +177,5 @@ def _generic(shape: Shape) -> Array:
 def _dense_spectrum(E: Operator) -> Spectrum:
     if len(E.in_shape) > 1 or E.in_shape[0] > _LARGEST_DENSE_ANALYSIS:
         raise ValueError(f"lam_max needs the null space of {E}, which is too large to factorise")
-    values, vectors = np.linalg.eigh(np.array([E._normal(e) for e in np.eye(*E.in_shape)]).T)
+    values, vectors = np.linalg.eigh(np.array([E._normal(e) for e in np.eye(E.in_shape[0])]).T)
     return Spectrum(values, Matrix(vectors.conj().T), vectors.dtype.kind != "c")

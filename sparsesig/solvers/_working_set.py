@@ -117,11 +117,12 @@ class WorkingSet:
         return self._rows[: len(self._features)].T if self._sparse is None else self._sparse
 
     def _hold(self, features: Array) -> None:
+        if self._asks_gram or self._sparse is not None:
+            self._slots[self._features], self._features = -1, self._features[:0]
+        else:
+            self._drop_all_but(features)
         new, held = features[self._slots[features] < 0], len(self._features)
-        if self._asks_gram or self._sparse is not None or held + len(new) > 2 * len(features) + 100:
-            self._slots[self._features] = -1
-            new, held, self._gram_size = features, 0, 0
-        self._features = np.append(self._features[:held], new)
+        self._features = np.append(self._features, new)
         self._slots[new] = np.arange(held, held + len(new))
         if self._asks_gram or not len(new):
             return
@@ -133,6 +134,22 @@ class WorkingSet:
             grown = np.empty((min(4 * len(self._features), len(self._slots)), self._n_samples))
             grown[:held], self._rows = self._rows[:held], grown
         self._rows[held : len(self._features)] = columns.T
+
+    def _drop_all_but(self, features: Array) -> None:
+        """Move the last columns into the places of those that go, so that the rest stay put."""
+        kept = np.isin(self._features, features)
+        held, size = len(kept), int(kept.sum())
+        if size == held:
+            return
+        holes, last = np.flatnonzero(~kept[:size]), size + np.flatnonzero(kept[size:])
+        self._rows[holes] = self._rows[last]
+        if self._gram_size == held:
+            self._gram[holes, :held] = self._gram[last, :held]
+            self._gram[:size, holes] = self._gram[:size, last]
+        self._gram_size = size if self._gram_size == held else 0
+        self._slots[self._features[~kept]] = -1
+        self._features[holes] = self._features[last]
+        self._features, self._slots[self._features[holes]] = self._features[:size], holes
 
     def _gram_matrix(self, diagonal: Array) -> Entries | None:
         """The Gram matrix in the top left corner of an array, if it is worth having."""

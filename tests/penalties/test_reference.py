@@ -39,6 +39,6 @@ def test_prox_matches_the_reference(case):
         v, expected = v @ [1, 1j], expected @ [1, 1j]
     shape = case["params"].get("shape")
     penalty = MAKERS[case["penalty"]](**case["params"])
-    options = {"tol": 1e-15} if shape else {}
+    options = {"tol": 0} if shape else {}
     found = penalty.prox(v.reshape(shape or -1), case["step"], **options)
     np.testing.assert_allclose(found.ravel(), expected, rtol=0, atol=case["atol"])

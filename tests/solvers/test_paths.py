@@ -89,7 +89,9 @@ def test_information_criteria_are_scikit_learns(method):
 
 def test_cross_validation_is_scikit_learns():
     splits, lams = list(model_selection.KFold(3).split(X)), np.array([300.0, 30.0, 3.0])
-    peer = linear_model.LassoCV(alphas=lams / len(Y), cv=splits, tol=1e-12).fit(X, TARGET)
+    peer = linear_model.LassoCV(alphas=lams / len(Y), cv=splits, tol=1e-10, max_iter=10**5).fit(
+        X, TARGET
+    )
     options = {"folds": [test for _, test in splits], "lams": lams, "tol": 1e-10}
     choice = choose_lam(X, L.WithIntercept(TARGET), P.L1(1), **options)
     np.testing.assert_allclose(2 * choice.scores, peer.mse_path_.mean(axis=1), rtol=1e-6)

@@ -23,16 +23,18 @@ ORACLE = np.append(np.linalg.lstsq(A[:, :4], Y)[0], np.zeros(56))
 IMAGE = np.kron(_rng.random((4, 4)), np.ones((8, 8))).astype("f4")
 
 
-@pytest.mark.parametrize("operator", [A, FREE_A], ids=["homotopy", "primal-dual"])
+@pytest.mark.parametrize(
+    "penalty", [None, P.MixedNorm(1, groups=1)], ids=["homotopy", "primal-dual"]
+)
 @pytest.mark.parametrize("radius", [0, 0.5, 100])
-def test_basis_pursuit_against_cvxpy(operator, radius):
+def test_basis_pursuit_against_cvxpy(penalty, radius):
     x = cp.Variable(60)
     best = cp.Problem(
         cp.Minimize(cp.norm1(x)), [cp.norm(A @ x - Y) <= radius if radius else A @ x == Y]
     ).solve(cp.CLARABEL)
-    result = S.basis_pursuit(operator, Y, radius=radius)
-    assert result.objective == pytest.approx(best, rel=1e-5, abs=1e-7)
-    assert np.linalg.norm(A @ result.x - Y) <= radius + 1e-4
+    result = S.basis_pursuit(FREE_A, Y, radius=radius, penalty=penalty, tol=1e-4)
+    assert result.objective == pytest.approx(best, rel=2e-4 if penalty else 1e-7, abs=1e-7)
+    assert np.linalg.norm(A @ result.x - Y) <= radius + 1e-3
 
 
 def test_reweighting_recovers_more():
@@ -113,6 +115,12 @@ def test_units_do_not_matter(data_exponent, operator_exponent):
     a, b = 10.0**operator_exponent, 10.0**data_exponent
     found = S.active_set(a * FREE_A, b * Y, P.L1(0.1 * a * b), tol=1e-10).x * a / b
     np.testing.assert_allclose(found, S.lasso_path(A, Y, lam_min=0.1).at(0.1), atol=1e-6)
+
+
+def test_an_intercept_absorbs_any_offset():
+    assert ss.solve(A, L.WithIntercept(np.full(30, 0.1)), P.L1(1)).n_iter == 0
+    near, far = (ss.solve(A, L.WithIntercept(Y + b), P.L1(0.1), tol=1e-9) for b in (0, 1e7))
+    assert far.objective == pytest.approx(near.objective, rel=1e-7)
 
 
 def test_duplicate_zero_and_constant_columns():

@@ -13,7 +13,7 @@ import numpy as np
 import sparsesig as ss
 
 rng = np.random.default_rng(0)
-counts, trials = range(10, 31, 4), 15
+counts, trials = range(10, 31, 4), 10
 recovered = {0: np.zeros(len(counts)), 4: np.zeros(len(counts))}
 for i, count in enumerate(counts):
     for _ in range(trials):

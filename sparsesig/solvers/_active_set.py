@@ -86,7 +86,7 @@ class _ActiveSet:
             return point
         # There is little to gain from accuracy while the set or the model is still wrong.
         share = 1e-3 if self._problem.loss.quadratic else 0.03
-        accuracy = max(0.05 * min(outside, worst), share * worst, self._rounding)
+        accuracy = max(0.03 * min(outside, worst), share * worst, self._rounding)
         if blocks.code is None or not self._has_coordinates:
             return self._by_gradient(point, blocks, accuracy)
         if not self._problem.loss.quadratic:

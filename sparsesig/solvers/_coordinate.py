@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg.blas import dtrsv
+from scipy.linalg import lapack
 
 from .._core.arrays import Array
+from .._core.threads import single_threaded_blas
 from ..penalties._base import Blocks
 from ..penalties._kernels import ELASTIC
 from ._coordinate_kernels import Model, State, block_curvatures, move_along, read_where, sweep
@@ -37,6 +38,7 @@ class CoordinateDescent:
         )
         self._curvatures = np.empty(len(blocks.strengths))
         block_curvatures(model, self._state, blocks.starts, self._curvatures)
+        self._scales = np.sqrt(np.repeat(self._curvatures, np.diff(blocks.starts)))
 
     def run(self, accuracy: float) -> Array:
         """Descend until no block's optimality is violated by more than `accuracy`."""
@@ -60,18 +62,20 @@ class CoordinateDescent:
             self.x = history[-1]
             if not worst > accuracy:
                 break
-            self._extrapolate(history)
             since_newton += _EPOCHS_PER_ROUND
-            # A factorisation is tried once the epochs have cost about as much as it does.
-            if blocks.code == ELASTIC and since_newton >= 10 + np.count_nonzero(self.x) / 16:
+            # A factorisation costs many epochs, and pays only once the support has settled.
+            support = np.count_nonzero(self.x)
+            unsettled = np.count_nonzero(np.sign(history[0]) != np.sign(self.x))
+            waited = since_newton >= _EPOCHS_PER_ROUND + support / 64 + unsettled
+            if blocks.code == ELASTIC and self._hessian is not None and waited:
                 since_newton = 0
                 self._newton()
+            else:
+                self._extrapolate(history)
         return self.x
 
     def _extrapolate(self, history: Array) -> None:
-        changes = np.diff(history, axis=0) * np.sqrt(
-            np.repeat(self._curvatures, np.diff(self._blocks.starts))
-        )
+        changes = (history[1:] - history[:-1]) * self._scales
         gram = changes @ changes.T
         if not (size := np.trace(gram)) > 0:
             return
@@ -87,12 +91,12 @@ class CoordinateDescent:
         slope = self._slopes(self._state, self.x)[on] + strengths * np.sign(x) + mu * x
         hessian = self._hessian(on)
         np.fill_diagonal(hessian, hessian.diagonal() * (1 + 1e-11) + mu)
-        try:  # SciPy's factorisation would wake a second pool of BLAS threads
-            upper = np.linalg.cholesky(hessian).T
-        except np.linalg.LinAlgError:
-            return
-        step = np.zeros_like(self.x)
-        step[on] = -dtrsv(upper, dtrsv(upper, slope, trans=1))
+        with single_threaded_blas():  # SciPy's BLAS threads would compete with NumPy's
+            factor, failed = lapack.dpotrf(hessian.T, lower=True, overwrite_a=True, clean=False)
+            if failed:
+                return
+            step = np.zeros_like(self.x)
+            step[on] = -lapack.dpotrs(factor, slope, lower=True)[0]
         crossing = (step[on] * x < 0) & ((strengths > 0) | bool(self._blocks.parameters[2]))
         reach = np.min(-x[crossing] / step[on][crossing], initial=1.0)
         for length in sorted({1.0, reach**0.5, min(reach * (1 + 1e-12), 1.0)}, reverse=True):

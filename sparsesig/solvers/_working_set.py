@@ -68,7 +68,7 @@ class WorkingSet:
 
         def hessian(on: Array) -> Array:
             if gram is not None:
-                part = gram[slots[on]][:, slots[on]]
+                part = gram[np.ix_(slots[on], slots[on])]
             else:
                 rows = self._columns().T[slots[on]]
                 part = (rows * diagonal[0] if diagonal.size else rows) @ rows.T

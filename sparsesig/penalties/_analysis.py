@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from .._core.arrays import Array, Shape
 from ..operators._algebra import isometry_gain
 from ..operators._base import OperatorLike, as_operator
@@ -12,7 +14,7 @@ from ._l1 import L1
 class Analysis(Penalty):
     """``penalty(operator(x))``: any penalty, applied to a transform of x.
 
-    Solvers need no prox of the whole, and it has one only if the operator is unitary.
+    Solvers need no prox of the whole, and it has one only if the operator is orthogonal.
 
     Parameters
     ----------
@@ -55,7 +57,10 @@ class Analysis(Penalty):
     def _has_prox(self) -> bool:
         gain = isometry_gain(self.operator)
         unitary = bool(gain) and gain == isometry_gain(self.operator.H)
-        return unitary and not self.nonnegative and self.penalty._has_prox()
+        if self.nonnegative or not (unitary and self.penalty._has_prox()):
+            return False
+        # Shrinking the complex coefficients of a real x need not leave it real.
+        return self.operator._forward(np.zeros(self.operator.in_shape)).dtype.kind != "c"
 
     def _prox(self, v: Array, step: float) -> Array:
         if not (self._has_prox() and (gain := isometry_gain(self.operator))):
@@ -64,8 +69,7 @@ class Analysis(Penalty):
                 "use solve(Identity(v.shape), v, penalty), which runs primal_dual"
             )
         shrunk = self.penalty._prox(self.operator._forward(v), step * gain)
-        result = self.operator._adjoint(shrunk) / gain
-        return result if v.dtype.kind == "c" else result.real.copy()
+        return self.operator._adjoint(shrunk) / gain
 
     def _terms(self, shape: Shape) -> list[Term]:
         inner = self.penalty._terms(self.operator.out_shape) or [Term(None, self.penalty)]

@@ -1,5 +1,6 @@
 """Problems that are just a prox, for penalties that have an algorithm of their own for it."""
 
+import itertools
 from collections.abc import Callable, Iterator
 
 from .._core.vectors import inner_of_differences
@@ -20,15 +21,20 @@ def proximal_iterates(problem: Problem) -> Iterator[Iterate] | None:
         return None
     best, y = problem.A._forward(v), problem.loss.y
     constant = 0.5 * inner_of_differences(best, y, best, y)
+    measured_at, measured = 0, 0.0
 
-    def certificate(measure: Callable[[], Approximation]) -> Callable[[], Certificate]:
+    def iterate(count: int, measure: Callable[[], Approximation]) -> Iterate:
         def certify() -> Certificate:
+            nonlocal measured_at, measured
             x, objective, gap = measure()
             objective = gain * objective + constant
-            return Certificate(
-                objective, relative_gap(problem, gain * gap, objective), DUALITY_GAP, x
-            )
+            measured_at, measured = count, relative_gap(problem, gain * gap, objective)
+            return Certificate(objective, measured, DUALITY_GAP, x)
 
-        return certify
+        def forecast() -> float:
+            """The gap seldom falls faster than the fourth power of the count."""
+            return 0.0 if count >= 4 * measured_at else measured * (measured_at / count) ** 4
 
-    return (Iterate(v, certificate(measure)) for measure in approximations)
+        return Iterate(v, certify, forecast)
+
+    return itertools.starmap(iterate, enumerate(approximations))

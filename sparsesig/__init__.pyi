@@ -1,15 +1,19 @@
+from . import deblurring as deblurring
 from . import denoising as denoising
 from . import losses as losses
 from . import operators as operators
 from . import penalties as penalties
 from . import plotting as plotting
+from . import sensing as sensing
 from . import solvers as solvers
 from . import spikes as spikes
 from . import testing as testing
 from ._core.warnings import ConvergenceWarning as ConvergenceWarning
+from .deblurring import deblur as deblur
 from .denoising import denoise as denoise
 from .noise import NoiseModel as NoiseModel
 from .noise import estimate_noise as estimate_noise
+from .reconstruction import reconstruct as reconstruct
 from .solvers import solve as solve
 from .spikes import find_spikes as find_spikes
 

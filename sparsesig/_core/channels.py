@@ -54,3 +54,25 @@ def as_channels(
     array = as_array(data, name, allow_nan=True)
     layout = layout_of(array, channel_axis, name)
     return layout.to_channels(array), layout
+
+
+def channel_basis(stack: Array) -> Array:
+    """Rows are the principal components of the image's detail, strongest first."""
+    if len(stack) == 1:
+        return np.ones((1, 1))
+    along = 1 + int(np.argmax(stack.shape[1:]))
+    lines = np.moveaxis(stack, along, -1).reshape(len(stack), -1, stack.shape[along])
+    detail = np.diff(lines[:, :: 1 + lines[0].size // 100_000].astype(float), axis=-1)
+    detail = np.nan_to_num(detail).reshape(len(stack), -1)
+    return np.linalg.eigh(np.einsum("ik,jk->ij", detail, detail))[1].T[::-1]
+
+
+def mix_channels(matrix: Array, stack: Array) -> Array:
+    return stack if len(stack) == 1 else np.einsum("ij,j...->i...", matrix.astype("f4"), stack)
+
+
+def like_input(result: Array, data: ArrayLike) -> Array:
+    """`result`, masked where `data` is."""
+    if isinstance(data, np.ma.MaskedArray):
+        return np.ma.masked_array(result, np.ma.getmaskarray(data).copy())
+    return result

@@ -8,7 +8,7 @@ from scipy import fft
 from .._core.arrays import Array
 from .._patches.filters import thresholded_noise, wiener_noise
 from .._patches.groups import Groups, Search
-from ._grouped import as_volume, fits_patches, is_solid
+from .._patches.shapes import as_volume, fits_patches, is_solid
 
 _HARD_THRESHOLD = 2.7
 

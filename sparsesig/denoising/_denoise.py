@@ -2,20 +2,21 @@
 
 import math
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.arrays import Array
-from .._core.channels import as_channels
+from .._core.channels import as_channels, like_input
 from .._core.checks import as_choice, as_nonnegative
 from .._core.progress import progress_bar
 from .._core.threads import using_workers
 from .._core.tiling import tiles
+from .._patches.shapes import fits_patches
 from ..noise._estimate import noise_of
 from ..noise._model import NoiseModel
 from ._dct import denoise_dct
-from ._grouped import denoise_low_rank, denoise_nonlocal, fits_patches
+from ._grouped import denoise_low_rank, denoise_nonlocal
 from ._noise_units import Denoiser, remove_noise
+from ._tv import denoise_tv
 from ._wavelet import denoise_wavelet
 
 _METHODS: dict[str, Denoiser] = {
@@ -24,6 +25,7 @@ _METHODS: dict[str, Denoiser] = {
     "lowrank": denoise_low_rank,
     "wavelet": denoise_wavelet,
     "dct": denoise_dct,
+    "tv": denoise_tv,
 }
 # By the number of spatial axes: the most samples in a tile, and its margin.
 _TILING = {1: (1 << 22, 1 << 12), 2: (1 << 20, 32), 3: (1 << 22, 12)}
@@ -87,10 +89,7 @@ def denoise(
         result = stack.copy("K")
         if strength > 0 and (model.signal_dependent or model.sigma > 0):
             _denoise_tiles(stack, model, denoiser, strength, result, progress)
-    array = layout.from_channels(result)
-    if isinstance(data, np.ma.MaskedArray):
-        return np.ma.masked_array(array, np.ma.getmaskarray(data).copy())
-    return array
+    return like_input(layout.from_channels(result), data)
 
 
 def _denoise_tiles(

@@ -12,22 +12,12 @@ from .._core.arrays import Array, Shape
 from .._core.threads import worker_count
 from .._patches.filters import low_rank_noise, steepening, thresholded_noise
 from .._patches.groups import Groups, Search
+from .._patches.shapes import as_volume, fits_patches, is_solid
 
-_SMALLEST_IMAGE = 20
-_SMALLEST_VOLUME = 8
 _HARD_THRESHOLD = 2.5
 _GUIDES = 3  # channels come strongest first, and the weaker help to match only once denoised
 _COARSE_CUTOFF = 0.3  # as a share of the half-size image's highest frequency
 _COARSER_SCALES = 2
-
-
-def fits_patches(shape: Shape) -> bool:
-    """Whether every patch of an array of spatial `shape` has enough others to be grouped with."""
-    return is_solid(shape) or (len(shape) > 1 and min(shape[-2:]) >= _SMALLEST_IMAGE)
-
-
-def is_solid(shape: Shape) -> bool:
-    return len(shape) == 3 and min(shape) >= _SMALLEST_VOLUME
 
 
 def denoise_nonlocal(noisy: Array) -> Array:
@@ -72,10 +62,6 @@ def _searches(shape: Shape) -> tuple[Search, Search, Search]:
         Search((1, 7, 7), (1, 4, 4), radius, 40, locality=0.08, taper=2.5),
         Search((1, 6, 6), (1, 3, 3), radius if planes else (0, 24, 24), 40, 0.08, taper=2.5),
     )
-
-
-def as_volume(stack: Array) -> Array:
-    return stack[:, None] if stack.ndim == 3 else stack
 
 
 def _with_coarser_scale(noisy: Array, estimate: Array, levels: int) -> Array:

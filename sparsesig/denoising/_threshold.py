@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, as_array
-from .._core.checks import as_choice, as_nonnegative
+from .._core.checks import as_choice
 from ..noise import NoiseModel, estimate_noise
+from ..noise._model import as_level
 from ..operators._base import Operator, OperatorLike, as_operator
 from ..operators._wavelet import Wavelet
 
@@ -58,8 +59,7 @@ def threshold(
     if W.in_shape != data.shape:
         raise ValueError(f"data has shape {data.shape}, but basis takes {W.in_shape}")
     inverse = _inverse_of(W)
-    model = estimate_noise(data) if sigma is None else sigma
-    level = model.sigma if isinstance(model, NoiseModel) else as_nonnegative(model, "sigma")
+    level = as_level(estimate_noise(data) if sigma is None else sigma)
     coefficients = W(data)
     bands = W.bands[1:] if hasattr(W, "bands") else [...]
     for index, gain in zip(bands, _noise_gains(W, bands), strict=True):

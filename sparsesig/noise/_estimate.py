@@ -57,9 +57,14 @@ def estimate_noise(data: ArrayLike, *, channel_axis: int | None = None) -> Noise
     return _fit(stack, layout.is_complex)
 
 
-def noise_of(stack: Array, layout: Layout, sigma: ArrayLike | NoiseModel | None) -> NoiseModel:
-    """The model for a user's ``sigma=``, with one entry for each channel of `stack`."""
-    model = _fit(stack, layout.is_complex) if sigma is None else sigma
+def noise_of(
+    stack: Array, layout: Layout, sigma: ArrayLike | NoiseModel | None, *, white: bool = False
+) -> NoiseModel:
+    """The model for a user's ``sigma=``, with one entry for each channel of `stack`.
+
+    `white` rules out correlation, which blurred texture would be taken for.
+    """
+    model = _fit(stack, layout.is_complex, white) if sigma is None else sigma
     model = as_noise_model(model, len(stack) // (1 + layout.is_complex))
     if not layout.is_complex:
         return model
@@ -68,7 +73,7 @@ def noise_of(stack: Array, layout: Layout, sigma: ArrayLike | NoiseModel | None)
     return NoiseModel(offset=np.tile(model.offset / 2, 2))
 
 
-def _fit(stack: Array, is_complex: bool) -> NoiseModel:
+def _fit(stack: Array, is_complex: bool, white: bool = False) -> NoiseModel:
     if max(stack.shape[1:]) < 4:
         return NoiseModel()
     blocks = sample_blocks(stack)
@@ -76,6 +81,8 @@ def _fit(stack: Array, is_complex: bool) -> NoiseModel:
     variance, intensity, gain, offset = fits.T
     if is_complex:
         model = NoiseModel(offset=variance.reshape(2, -1).sum(axis=0))
+    elif white:
+        model = NoiseModel(gain=gain, offset=offset, intensity=intensity)
     else:
         constant = NoiseModel(offset=variance, intensity=intensity)
         model = NoiseModel(gain=gain, offset=offset, intensity=intensity)

@@ -105,6 +105,11 @@ def as_noise_model(sigma: ArrayLike | NoiseModel, channels: int) -> NoiseModel:
     )
 
 
+def as_level(sigma: float | NoiseModel) -> float:
+    """A user's ``sigma=`` as one number, for methods that take all noise to be white."""
+    return sigma.sigma if isinstance(sigma, NoiseModel) else as_nonnegative(sigma, "sigma")
+
+
 def _as_spectrum(value: ArrayLike) -> Array:
     spectrum = as_array(value, "spectrum", real=True).astype(float)
     if spectrum.shape[-2:] != (BLOCK, BLOCK) or spectrum.ndim > 3:

@@ -1,4 +1,4 @@
-"""The linear map that makes stabilised noise white, and the image sparse across channels."""
+"""The filter that makes correlated noise nearly white."""
 
 import numpy as np
 from scipy import fft
@@ -8,21 +8,6 @@ from .._core.threads import worker_count
 from ._model import BLOCK
 
 _SHARED_NOISE_EXPONENT = 0.22
-
-
-def channel_basis(stack: Array) -> Array:
-    """Rows are the principal components of the image's detail, strongest first."""
-    if len(stack) == 1:
-        return np.ones((1, 1))
-    along = 1 + int(np.argmax(stack.shape[1:]))
-    lines = np.moveaxis(stack, along, -1).reshape(len(stack), -1, stack.shape[along])
-    detail = np.diff(lines[:, :: 1 + lines[0].size // 100_000].astype(float), axis=-1)
-    detail = np.nan_to_num(detail).reshape(len(stack), -1)
-    return np.linalg.eigh(np.einsum("ik,jk->ij", detail, detail))[1].T[::-1]
-
-
-def mix_channels(matrix: Array, stack: Array) -> Array:
-    return stack if len(stack) == 1 else np.einsum("ij,j...->i...", matrix.astype("f4"), stack)
 
 
 def deviations_by_frequency(spectrum: Array, shape: tuple[int, ...]) -> Array:

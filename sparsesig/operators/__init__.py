@@ -6,7 +6,10 @@ from ._custom import Custom
 from ._diagonal import Diagonal, Identity, Mask
 from ._fourier import DCT, Fourier
 from ._gradient import Gradient
+from ._hadamard import Hadamard
 from ._matrix import Matrix
+from ._random import BlockSensing, RandomBernoulli, RandomDCT, RandomFourier, RandomGaussian
+from ._sampled_fourier import SampledFourier
 from ._spectrum import Spectrum
 from ._stacks import HStack, VStack
 from ._undecimated import UndecimatedWavelet
@@ -14,16 +17,23 @@ from ._wavelet import Wavelet
 
 __all__ = [
     "DCT",
+    "BlockSensing",
     "Blur",
     "Custom",
     "Diagonal",
     "Fourier",
     "Gradient",
     "HStack",
+    "Hadamard",
     "Identity",
     "Mask",
     "Matrix",
     "Operator",
+    "RandomBernoulli",
+    "RandomDCT",
+    "RandomFourier",
+    "RandomGaussian",
+    "SampledFourier",
     "Spectrum",
     "UndecimatedWavelet",
     "VStack",

@@ -155,6 +155,12 @@ class _Product(Operator):
     def _outer_spectrum(self) -> Spectrum | None:
         return _sandwich(self.right._outer_spectrum(), self.left.H)
 
+    def _nearby_spectrum(self) -> Spectrum | None:
+        if (exact := self._normal_spectrum()) or (factors := _factors(self.left)) is None:
+            return exact
+        nearby = self.right._nearby_spectrum()
+        return nearby and nearby.scaled(float(np.abs(factors).max()) ** 2)
+
     def _columns(self, indices: Array) -> Entries | None:
         if (factors := _factors(self.right)) is not None:
             return _times(factors[indices], flat_columns(self.left, indices))

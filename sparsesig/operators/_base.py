@@ -80,6 +80,10 @@ class Operator(Immutable, ABC):
         """``A A^H`` in a basis that diagonalises it."""
         return None
 
+    def _nearby_spectrum(self) -> Spectrum | None:
+        """A matrix close to ``A^H A`` that a basis diagonalises, to precondition with."""
+        return self._normal_spectrum()
+
     def _columns(self, indices: Array) -> Entries | None:
         """The flattened images of the unit arrays at these flat indices, side by side."""
         return None

@@ -96,14 +96,18 @@ class Blur(Operator):
         return float(np.abs(fft.fftn(self.psf, [fft.next_fast_len(n) for n in sizes])).max())
 
     def _normal_spectrum(self) -> Spectrum | None:
-        real = self.psf.dtype.kind != "c"
         if self.boundary == "periodic":
-            return Spectrum(self._power(1), Fourier(self.in_shape, axes=self.axes), real)
-        if self.boundary == "reflect" and real and _is_symmetric(self.psf):
+            return self._nearby_spectrum()
+        if self.boundary == "reflect" and self.psf.dtype.kind != "c" and _is_symmetric(self.psf):
             return Spectrum(self._power(2), DCT(self.in_shape, axes=self.axes))
         return None
 
     _outer_spectrum = _normal_spectrum
+
+    def _nearby_spectrum(self) -> Spectrum:
+        """That of the same blur with a periodic boundary."""
+        basis = Fourier(self.in_shape, axes=self.axes)
+        return Spectrum(self._power(1), basis, real=self.psf.dtype.kind != "c")
 
     def _power(self, periods: int) -> Array:
         """The squared frequency response on a cycle of `periods` times the array's length."""

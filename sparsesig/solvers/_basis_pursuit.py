@@ -108,7 +108,7 @@ def basis_pursuit(
             total, rounds, x0 = total + result.n_iter, rounds - 1, result.x
             if rounds < 0 or (previous is not None and norm(x0 - previous) <= 1e-9 * norm(x0)):
                 return dataclasses.replace(result, n_iter=total)
-            reweighted = plain.penalty._reweighted(x0, _inverse_magnitudes)
+            reweighted = plain.penalty._reweighted(x0, inverse_magnitudes)
             assert reweighted is not None
             problem, previous = plain.with_penalty(reweighted), x0
 
@@ -142,7 +142,7 @@ class Ball(Loss):
         return max(excess, 0) / (self.radius or size or 1)
 
 
-def _inverse_magnitudes(sizes: Array) -> Array:
+def inverse_magnitudes(sizes: Array) -> Array:
     """Candes, Wakin and Boyd's weights, with an offset that is typical of the entries in use."""
     total = sizes.sum(dtype=float)
     if total == 0:

@@ -1,0 +1,19 @@
+"""Which kind of patch an array has room for."""
+
+from .._core.arrays import Array, Shape
+
+_SMALLEST_IMAGE = 20
+_SMALLEST_VOLUME = 8
+
+
+def fits_patches(shape: Shape) -> bool:
+    """Whether every patch of an array of spatial `shape` has enough others to be grouped with."""
+    return is_solid(shape) or (len(shape) > 1 and min(shape[-2:]) >= _SMALLEST_IMAGE)
+
+
+def is_solid(shape: Shape) -> bool:
+    return len(shape) == 3 and min(shape) >= _SMALLEST_VOLUME
+
+
+def as_volume(stack: Array) -> Array:
+    return stack[:, None] if stack.ndim == 3 else stack

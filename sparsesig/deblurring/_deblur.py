@@ -1,0 +1,129 @@
+"""The front door of deblurring."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft
+
+from .._core.arrays import Array, as_array
+from .._core.channels import as_channels, like_input
+from .._core.checks import as_choice
+from .._core.gaps import fill_smoothly
+from .._core.progress import progress_bar
+from .._core.threads import using_workers
+from .._core.tiling import tiles
+from ..noise._estimate import noise_of
+from ..noise._model import NoiseModel
+from ..operators import Blur, Mask, Operator
+from ..reconstruction._plan import Plan
+from ..reconstruction._units import Units
+
+_BOUNDARIES = ("unknown", "reflect", "periodic", "zero")
+_TILE_SAMPLES = {1: 1 << 22, 2: 1 << 20, 3: 1 << 22}
+
+
+def deblur(
+    data: ArrayLike,
+    psf: ArrayLike,
+    *,
+    sigma: ArrayLike | NoiseModel | None = None,
+    method: str = "auto",
+    lam: float | None = None,
+    reweightings: int = 0,
+    boundary: str = "unknown",
+    nonnegative: bool = False,
+    channel_axis: int | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Array:
+    """Undo a known blur of a signal, an image or a volume.
+
+    Parameters
+    ----------
+    data : array
+        NaN and masked entries are missing: they stay as they are and do not spread.
+    psf : array
+        The image of a point, with as many axes as `data` has besides its channels. It is scaled to a
+        sum of 1, and centred as in ``scipy.ndimage.convolve``. Remove any background from it first.
+    sigma : float, one float per channel, or NoiseModel, optional
+        The noise, estimated by default. If its variance grows with the intensity, the fit uses the
+        Poisson loss. Correlation is ignored.
+    method, lam, reweightings, nonnegative
+        As for `reconstruct`.
+    boundary : {"unknown", "reflect", "periodic", "zero"}
+        What lay beyond the frame. "unknown" solves for it, so borders do not ring.
+    channel_axis : int, optional
+        The axis of colours or other channels, which share the PSF.
+    workers : int, optional
+        The number of threads; by default, one for each CPU that the process may use.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    ndarray
+        Of the shape and in the units of `data`.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> from skimage.data import camera
+    >>> sharp, psf = camera()[100:164, 200:264], ss.deblurring.motion_psf(7, angle=30)
+    >>> blurred = np.random.default_rng(0).normal(ss.operators.Blur(sharp.shape, psf)(sharp), 1)
+    >>> bool(np.std(ss.deblur(blurred, psf) - sharp) < 0.5 * np.std(blurred - sharp))
+    True
+    """
+    boundary = as_choice(boundary, "boundary", _BOUNDARIES)
+    with using_workers(workers):
+        stack, layout = as_channels(data, channel_axis)
+        psf, shape = _normalised(psf, stack.ndim - 1), stack.shape[1:]
+        if nonnegative and layout.is_complex:
+            raise TypeError("nonnegative needs real data")
+        plan = Plan(method, 0, None, lam, reweightings, nonnegative=nonnegative).checked(
+            stack.shape
+        )
+        units = Units(stack, noise_of(stack, layout, sigma, white=True), plan)
+        margin = 32 + 2 * max(psf.shape)
+        parts = tiles(
+            shape, math.prod(shape) if boundary == "periodic" else _TILE_SAMPLES[len(shape)], margin
+        )
+        plan = replace(units.plan, progress=progress and len(parts) == 1)
+        result = stack.copy("K")
+        with progress_bar(progress and len(parts) > 1, "deblur", len(parts), "tile") as bar:
+            for tile in parts:
+                sharp = _deblur_tile(units.forward(stack[:, *tile.outer]), psf, boundary, plan)
+                result[:, *tile.inner] = units.inverse(sharp[:, *tile.kept])
+                bar.update()
+    return like_input(layout.from_channels(result), data)
+
+
+def _normalised(psf: ArrayLike, ndim: int) -> Array:
+    psf = as_array(psf, "psf", real=True).astype(float)
+    if psf.ndim != ndim:
+        raise ValueError(
+            f"psf has shape {psf.shape}, but data has {ndim} axes besides any channel_axis"
+        )
+    if not psf.sum() > 1e-6 * np.abs(psf).sum():
+        raise ValueError(f"psf must have a positive sum, but its sum is {psf.sum():g}")
+    return psf / psf.sum()
+
+
+def _deblur_tile(blurred: Array, psf: Array, boundary: str, plan: Plan) -> Array:
+    missing = np.isnan(blurred)
+    if missing.all():
+        return blurred
+    scene = fill_smoothly(blurred, missing) if missing.any() else blurred
+    margins, extras = [(0, 0)] * blurred.ndim, [(0, 0)] * blurred.ndim
+    if boundary == "unknown":  # the scene is larger than the frame, up to a size that FFTs like
+        for axis, (n, m) in enumerate(zip(blurred.shape[1:], psf.shape, strict=True), 1):
+            extra = fft.next_fast_len(n + m - 1, real=True) - (n + m - 1)
+            margins[axis], extras[axis] = ((m - 1) // 2, m // 2 + extra), (0, extra)
+        scene, boundary = np.pad(scene, margins, "edge"), "valid"
+    A: Operator = Blur(scene.shape, psf, boundary=boundary, axes=range(1, scene.ndim))
+    if not (observed := np.pad(~missing, extras)).all():
+        A = Mask(observed) @ A
+    sharp = plan.run(A, np.pad(np.where(missing, 0, blurred), extras), start=scene)
+    frame = tuple(slice(m[0], m[0] + n) for m, n in zip(margins, blurred.shape, strict=True))
+    return np.where(missing, np.nan, sharp[frame])

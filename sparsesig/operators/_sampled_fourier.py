@@ -1,0 +1,78 @@
+"""The measurements of magnetic resonance imaging."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft
+
+from .._core.arrays import Array, as_array, as_mask, in_precision_of, read_only
+from ._base import Operator
+from ._fourier import Fourier
+from ._spectrum import Spectrum
+
+
+class SampledFourier(Operator):
+    """``mask * fftshift(fftn(ifftshift(x), norm="ortho"))``, on the full grid.
+
+    Parameters
+    ----------
+    mask : array
+        True, or not zero, where k-space is sampled. Zero frequency is at ``shape // 2``.
+    coil_maps : array of shape (coils, *mask.shape), optional
+        Each coil sees the image times its map, and the output gains a first axis of coils.
+
+    Examples
+    --------
+    >>> import sparsesig as ss
+    >>> abs(ss.operators.SampledFourier([0, 1, 1, 0])([1.0, 1.0, 1.0, 1.0]))
+    array([0., 0., 2., 0.])
+    """
+
+    def __init__(self, mask: ArrayLike, *, coil_maps: ArrayLike | None = None) -> None:
+        self.mask = read_only(as_mask(mask, "mask"))
+        if not self.mask.any():
+            raise ValueError("mask samples nothing: all its entries are zero")
+        self.in_shape = self.mask.shape
+        self.coil_maps = None if coil_maps is None else read_only(as_array(coil_maps, "coil_maps"))
+        self.out_shape = self.in_shape if self.coil_maps is None else self.coil_maps.shape
+        if self.coil_maps is not None and self.out_shape[1:] != self.in_shape:
+            raise ValueError(
+                f"coil_maps has shape {self.out_shape}, but must be one map for each coil, "
+                f"of the mask's shape {self.in_shape}"
+            )
+        self._axes = tuple(range(-self.mask.ndim, 0))
+        self._fourier = Fourier(self.out_shape, axes=self._axes)
+        self._unshifted_mask = fft.ifftshift(self.mask)
+
+    def _forward(self, x: Array) -> Array:
+        spectrum = self._fourier._forward(fft.ifftshift(self._to_coils(x), self._axes))
+        return fft.fftshift(spectrum, self._axes) * self.mask
+
+    def _adjoint(self, y: Array) -> Array:
+        images = self._fourier._adjoint(fft.ifftshift(y * self.mask, self._axes))
+        return self._from_coils(fft.fftshift(images, self._axes))
+
+    def _normal(self, x: Array) -> Array:
+        spectrum = self._fourier._forward(self._to_coils(x))  # a convolution needs no centring
+        spectrum *= self._unshifted_mask
+        return self._from_coils(self._fourier._adjoint(spectrum))
+
+    def _to_coils(self, x: Array) -> Array:
+        return x if self.coil_maps is None else x * in_precision_of(x, self.coil_maps)
+
+    def _from_coils(self, images: Array) -> Array:
+        if self.coil_maps is None:
+            return images
+        return np.sum(images * in_precision_of(images, self.coil_maps).conj(), axis=0)
+
+    def _norm_bound(self) -> float:
+        if self.coil_maps is None:
+            return 1.0
+        return float(np.linalg.norm(self.coil_maps.astype(complex), axis=0).max())
+
+    def _normal_spectrum(self) -> Spectrum | None:
+        if self.coil_maps is not None:
+            return None
+        return Spectrum(self._unshifted_mask.astype(float), self._fourier, real=False)
+
+    def _outer_spectrum(self) -> Spectrum | None:
+        return Spectrum(self.mask.astype(float)) if self.coil_maps is None else None

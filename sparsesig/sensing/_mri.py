@@ -1,0 +1,175 @@
+"""Magnetic resonance images from undersampled k-space."""
+
+import logging
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+from scipy import fft
+
+from .._core.arrays import Array, as_array
+from .._core.threads import single_threaded_blas, using_workers, worker_count
+from ..operators import SampledFourier
+from ..reconstruction import reconstruct
+from ._masks import centred_box
+
+_logger = logging.getLogger(__name__)
+
+_KERNEL = 6
+_SMALLEST_CALIBRATION = 8
+_LARGEST_CALIBRATION = 32
+_SINGULAR_VALUE_CUT = 0.02
+_POWER_STEPS = 12
+
+
+def reconstruct_mri(
+    kspace: ArrayLike,
+    *,
+    coil_maps: ArrayLike | None = None,
+    sigma: float | None = None,
+    method: str = "auto",
+    workers: int | None = None,
+    progress: bool = False,
+) -> Array:
+    """The complex image behind an undersampled Cartesian scan.
+
+    Parameters
+    ----------
+    kspace : complex array of shape (coils, rows, columns) or (rows, columns)
+        Centred, and zero where it was not sampled. Several coils need a fully sampled centre of at
+        least 8x8, and their noise should be white and independent.
+    coil_maps : array of the shape of `kspace`, optional
+        By default `estimate_coil_maps` finds them, and the image's magnitude is then the root of
+        the sum of the squared coil images.
+    sigma : float, optional
+        The noise of a complex sample. By default it is read from the edge of k-space.
+    method, workers, progress
+        As for `sparsesig.reconstruct`.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> image = np.pad(np.ones((20, 24)), 14)
+    >>> scan = ss.operators.SampledFourier(ss.sensing.radial_mask(image.shape, 0.4))(image)
+    >>> bool(np.std(abs(ss.sensing.reconstruct_mri(scan, sigma=0)) - image) < 0.02)
+    True
+    """
+    kspace = _as_kspace(kspace)
+    mask = kspace.any(axis=0)
+    with using_workers(workers):
+        if coil_maps is not None:
+            maps = as_array(coil_maps, "coil_maps")
+            maps = as_array(maps[None] if maps.ndim == 2 else maps, "coil_maps", shape=kspace.shape)
+        else:
+            maps = _espirit(kspace) if len(kspace) > 1 else None
+        if sigma is None:
+            sigma = _edge_noise(kspace, mask)
+            _logger.info("estimated the noise from the edge of k-space: sigma=%.4g", sigma)
+        A = SampledFourier(mask, coil_maps=maps)
+        return reconstruct(
+            A, kspace.reshape(A.out_shape), sigma=sigma, method=method, progress=progress
+        )
+
+
+def estimate_coil_maps(kspace: ArrayLike, *, workers: int | None = None) -> Array:
+    """Each coil's sensitivity, from the fully sampled centre of `kspace`, by ESPIRiT.
+
+    The maps have the shape of `kspace`, and unit length across the coils at each pixel. They carry
+    the image's smooth phase. One set of maps cannot describe an object that overfills the field of
+    view.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> image = np.pad(np.ones((20, 20)), 6)
+    >>> A = ss.operators.SampledFourier(image >= 0, coil_maps=[0.6 + 0 * image, 0.8 + 0 * image])
+    >>> abs(ss.sensing.estimate_coil_maps(A(image) + 1e-9))[:, 16, 16].round(3)
+    array([0.6, 0.8])
+    """
+    with using_workers(workers):
+        return _espirit(_as_kspace(kspace))
+
+
+def _as_kspace(value: ArrayLike) -> Array:
+    kspace = as_array(value, "kspace")
+    if kspace.ndim not in (2, 3):
+        raise ValueError(f"kspace must have shape (coils, rows, columns), not {kspace.shape}")
+    if not kspace.any():
+        raise ValueError("kspace is all zero, so nothing was sampled")
+    return kspace.reshape(-1, *kspace.shape[-2:]).astype(np.result_type(kspace, np.complex64))
+
+
+def _espirit(kspace: Array) -> Array:
+    """Windows of k-space span a subspace; at each pixel, the maps are what that subspace keeps."""
+    coils, shape = len(kspace), kspace.shape[1:]
+    box = _calibration_box(kspace.any(axis=0))
+    centre = kspace[:, *box] / np.abs(kspace).max()
+    width = min(_KERNEL, min(centre.shape[1:]) // 2)
+    windows = sliding_window_view(centre.astype(complex), (width, width), axis=(1, 2))
+    rows = windows.transpose(1, 2, 0, 3, 4).reshape(-1, coils * width**2)
+    with single_threaded_blas():
+        _, values, vectors = np.linalg.svd(rows, full_matrices=False)
+        kernels = vectors[values > _SINGULAR_VALUE_CUT * values[0]]
+        projector = (kernels.T @ kernels.conj()).reshape(coils, width, width, coils, width, width)
+        lags = np.zeros((2 * width - 1, 2 * width - 1, coils, coils), np.complex64)
+        for i, j in np.ndindex(width, width):
+            shifted = np.s_[width - 1 - i : 2 * width - 1 - i, width - 1 - j : 2 * width - 1 - j]
+            lags[shifted] += projector[..., i, j].transpose(1, 2, 0, 3)
+        down, across = (
+            np.exp(
+                2j * np.pi * np.outer(np.arange(n) - n // 2, np.arange(1 - width, width)) / n
+            ).astype(np.complex64)
+            for n in shape
+        )
+        by_column = (across @ lags.reshape(len(lags), len(lags), -1)).reshape(len(lags), -1)
+        maps = np.moveaxis(_blurred_images(centre, box, shape), 0, -1).copy()
+        for row, images in zip(down, maps, strict=True):  # a row at a time bounds the memory
+            images[...] = _leading_vectors((row @ by_column).reshape(-1, coils, coils), images)
+    return np.moveaxis(maps, -1, 0).astype(kspace.dtype, order="C")
+
+
+def _leading_vectors(matrices: Array, starts: Array) -> Array:
+    """Power iteration, which keeps the phase of each start."""
+    vectors = starts[..., None]
+    for _ in range(_POWER_STEPS // 2):
+        vectors = matrices @ (matrices @ vectors)
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
+    return vectors[..., 0]
+
+
+def _blurred_images(centre: Array, box: tuple[slice, ...], shape: tuple[int, ...]) -> Array:
+    padded = np.zeros((len(centre), *shape), np.complex64)
+    padded[:, *box] = centre * np.outer(*(np.hanning(n + 2)[1:-1] for n in centre.shape[1:]))
+    images = fft.ifft2(fft.ifftshift(padded, (1, 2)), norm="ortho", workers=worker_count())
+    return fft.fftshift(images, (1, 2))
+
+
+def _calibration_box(mask: Array) -> tuple[slice, ...]:
+    """The largest centred box that is fully sampled, grown a line at a time."""
+    sides = [0, 0]
+    while True:
+        before = list(sides)
+        for axis in 0, 1:
+            trial = [
+                max(side, 1) if other != axis else side + 1 for other, side in enumerate(sides)
+            ]
+            fits = trial[axis] <= min(mask.shape[axis], _LARGEST_CALIBRATION)
+            if fits and mask[centred_box(mask.shape, tuple(trial))].all():
+                sides = trial
+        if sides == before:
+            break
+    if min(sides) < _SMALLEST_CALIBRATION:
+        raise ValueError(
+            f"kspace has a fully sampled centre of {sides[0]}x{sides[1]}, but estimating coil maps "
+            f"takes {_SMALLEST_CALIBRATION}x{_SMALLEST_CALIBRATION}: is zero frequency in the middle, "
+            "and are the coils on the first axis? Otherwise pass coil_maps="
+        )
+    return centred_box(mask.shape, tuple(sides))
+
+
+def _edge_noise(kspace: Array, mask: Array) -> float:
+    """From the outermost tenth of the samples, where the image has faded the most."""
+    radii = np.hypot(*((i - n // 2) / n for i, n in zip(np.nonzero(mask), mask.shape, strict=True)))
+    outer = kspace[:, mask][:, radii >= np.quantile(radii, 0.9)]
+    return float(np.median(np.abs(outer)) / math.sqrt(math.log(2)))

@@ -7,6 +7,7 @@ from ._diagonal import Diagonal, Identity, Mask
 from ._fourier import DCT, Fourier
 from ._gradient import Gradient
 from ._matrix import Matrix
+from ._patches import Patches
 from ._spectrum import Spectrum
 from ._stacks import HStack, VStack
 from ._undecimated import UndecimatedWavelet
@@ -24,6 +25,7 @@ __all__ = [
     "Mask",
     "Matrix",
     "Operator",
+    "Patches",
     "Spectrum",
     "UndecimatedWavelet",
     "VStack",

@@ -1,0 +1,1 @@
+from ._atoms import plot_atoms as plot_atoms

@@ -64,8 +64,13 @@ class Coder:
         self._energies = self._squares.sum(axis=0, keepdims=True)
         self._n_slots = min(*atoms.shape, rule.n_nonzero or len(atoms))
 
-    def code(self, signals: Array, observed: Array | None = None) -> Codes:
-        """The codes of `signals`, which must be zero where they are not `observed`."""
+    def code(
+        self, signals: Array, observed: Array | None = None, max_errors: Array | None = None
+    ) -> Codes:
+        """The codes of `signals`, which must be zero where they are not `observed`.
+
+        `max_errors` replaces the rule's bound by one for each signal, in double precision.
+        """
         dtype, rule = self.atoms.dtype, self.rule
         if observed is None:
             observed, energies = np.empty((0, 0), bool), self._energies
@@ -81,7 +86,8 @@ class Coder:
             observed,
             signals @ self._prepared.columns,
             energies,
-            (float(rule.lam), float(rule.max_error), rule.nonnegative, _MARGINS[dtype.itemsize]),
+            np.full(len(signals), rule.max_error, float) if max_errors is None else max_errors,
+            (float(rule.lam), rule.nonnegative, _MARGINS[dtype.itemsize]),
             (values, indices, ends),
         )
         return Codes(values[: ends[-1]].copy(), indices[: ends[-1]].copy(), ends, failures)

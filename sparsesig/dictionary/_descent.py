@@ -25,19 +25,19 @@ _MOST_OVERLAP = 0.99
 class Learner:
     """Unit-norm float32 atoms that improve with each batch. Signals should be of order one."""
 
-    def __init__(self, atoms: Array, rule: Rule, n_batches: int) -> None:
-        self.atoms, self._rule, self._n_batches = atoms.astype(np.float32), rule, n_batches
+    def __init__(self, atoms: Array, n_batches: int) -> None:
+        self.atoms, self._n_batches = atoms.astype(np.float32), n_batches
         self._curvature = np.zeros_like(self.atoms)
         self._idle = np.zeros(len(atoms), np.intp)  # signals seen since each atom was last used
         self._done = 0
 
-    def objective(self, signals: Array, observed: Array | None) -> float:
+    def objective(self, signals: Array, observed: Array | None, rule: Rule) -> float:
         """The objective per signal."""
-        return self._fit(signals, observed)[2]
+        return self._fit(signals, observed, rule)[2]
 
-    def learn(self, signals: Array, observed: Array | None) -> float:
+    def learn(self, signals: Array, observed: Array | None, rule: Rule) -> float:
         """Update the atoms, and return the batch's objective from before."""
-        codes, residuals, objective = self._fit(signals, observed)
+        codes, residuals, objective = self._fit(signals, observed, rule)
         self._curvature *= (self._done / self._n_batches) ** _FORGETTING
         weights = np.ones_like(signals) if observed is None else observed.astype(np.float32)
         users = codes.to_scipy(len(self.atoms)).tocsc()
@@ -51,8 +51,10 @@ class Learner:
             self._replace_dead_atoms(residuals)
         return objective
 
-    def _fit(self, signals: Array, observed: Array | None) -> tuple[Codes, Array, float]:
-        coder = Coder(self.atoms, self._rule, use_gram=observed is None or observed.all(1).any())
+    def _fit(
+        self, signals: Array, observed: Array | None, rule: Rule
+    ) -> tuple[Codes, Array, float]:
+        coder = Coder(self.atoms, rule, use_gram=observed is None or observed.all(1).any())
         residuals = np.empty_like(signals)
 
         def fit_from(start: int) -> Codes:
@@ -65,7 +67,7 @@ class Learner:
             return codes
 
         codes = Codes.joined(map_threads(fit_from, range(0, len(signals), BLOCK)))
-        penalty = self._rule.lam * float(np.abs(codes.values).sum())
+        penalty = rule.lam * float(np.abs(codes.values).sum())
         return codes, residuals, (squared_norm(residuals) / 2 + penalty) / len(signals)
 
     def _replace_dead_atoms(self, residuals: Array) -> None:

@@ -111,7 +111,8 @@ def learn_dictionary(
     elif (start := as_atoms(x0, "x0")).shape != (expected := (n_atoms, *stack.shape)):
         raise ValueError(f"x0 has shape {start.shape}, but n_atoms and signals need {expected}")
     start = _unit_atoms(start.reshape(len(start), -1), n_atoms, generator)
-    learner, history = Learner(start, rule._replace(lam=rule.lam / scale), n_batches), []
+    learner, history = Learner(start, n_batches), []
+    scaled_rule = rule._replace(lam=rule.lam / scale)
     with (
         using_workers(workers),
         single_threaded_blas(),
@@ -119,10 +120,10 @@ def learn_dictionary(
     ):
         for _ in range(n_batches):
             rows, observed = draw(size)
-            history.append(learner.learn(scaled(rows), observed) * scale**2)
+            history.append(learner.learn(scaled(rows), observed, scaled_rule) * scale**2)
             bar.set_postfix_str(f"objective {history[-1]:.5g}", refresh=False)
             bar.update()
-        objective = learner.objective(scaled(sample), known) * scale**2
+        objective = learner.objective(scaled(sample), known, scaled_rule) * scale**2
     _logger.info("learn_dictionary reached an objective of %.6g per signal", objective)
     atoms = _unit_atoms(learner.atoms, n_atoms, generator).astype(stack.dtype)
     return Dictionary(

@@ -158,15 +158,16 @@ def code_block(
     observed: Array,
     correlations: Array,
     energies: Array,
-    rule: tuple[float, float, bool, float],
+    max_errors: Array,
+    rule: tuple[float, bool, float],
     codes: tuple[Array, Array, Array],
 ) -> int:
     """Write the signals' codes in CSR form, and return how many fall short of optimal.
 
     `observed` has no rows, and `energies` (of the atoms) only one, if every signal is complete.
-    `rule` is lam (zero for pursuit), the error bound, non-negativity and the margin for rounding.
+    `rule` is lam (zero for pursuit), non-negativity and the margin for rounding.
     """
-    lam, max_error, nonnegative, margin = rule
+    lam, nonnegative, margin = rule
     values, indices, ends = codes
     real, n_atoms, n_features = signals.dtype.type, fit.room.size, signals.shape[1]
     end = failures = ends[0] = 0
@@ -189,7 +190,7 @@ def code_block(
             energy = real(0)
             for feature in range(n_features):
                 energy += signals[i, feature] * signals[i, feature]
-            excess, negligible = energy - max_error**2, energy * margin**2
+            excess, negligible = energy - max_errors[i] ** 2, energy * margin**2
             count = _matching_pursuit(fit, atoms, n_observed, excess, nonnegative, negligible)
         for slot in range(count):
             rank = 0

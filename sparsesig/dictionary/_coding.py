@@ -58,7 +58,7 @@ def sparse_code(
     Warns
     -----
     ConvergenceWarning
-        If a lasso code cannot be shown to meet the conditions for optimality.
+        If rounding keeps a lasso code from being optimal. It is then that of a larger `lam`.
 
     Examples
     --------
@@ -98,8 +98,8 @@ def sparse_code(
         codes = Codes.joined(map_threads(code_from, range(0, stack.count, BLOCK), advance))
     if codes.failures:
         warn(
-            f"the lasso codes of {codes.failures} of {stack.count} signals are not optimal, "
-            "because atoms are nearly dependent: remove near copies, or raise lam",
+            f"the lasso codes of {codes.failures} of {stack.count} signals are optimal only for a "
+            "larger lam, because the atoms are too nearly dependent: raise lam or use fewer atoms",
             ConvergenceWarning,
         )
     result = codes.to_scipy(len(atoms))

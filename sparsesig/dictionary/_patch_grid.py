@@ -13,7 +13,7 @@ from ..operators._patches import add_patches, cut, flat_indices
 from ._coder import BLOCK
 from ._dictionary import Dictionary, overcomplete_dct
 
-# From the corners of patches to an estimate of each, and the number of atoms that it took.
+# From the corners of patches to an estimate of each, and its weight.
 Estimator: TypeAlias = Callable[[Array], tuple[Array, Array]]
 
 _BLOCKS_IN_HAND = 16  # for each worker
@@ -38,12 +38,12 @@ class PatchGrid:
         return rows, means
 
     def blend(self, corners: Array, estimate: Estimator, at: Array | slice) -> Array:
-        """The mean of the estimates that cover the flat indices `at`, favouring sparse ones."""
+        """The weighted mean of the estimates that cover the flat indices `at`."""
         total, weight = (np.zeros(math.prod(self.shape), np.float32) for _ in range(2))
 
         def weighted(block: Array) -> tuple[Array, Array]:
-            rows, n_atoms = estimate(block)
-            weights = (1 / (1 + n_atoms)).astype(np.float32).repeat(rows.shape[1])
+            rows, trust = estimate(block)
+            weights = trust.astype(np.float32).repeat(rows.shape[1])
             return rows * weights.reshape(rows.shape), weights.reshape(rows.shape)
 
         blocks = [corners[start : start + BLOCK] for start in range(0, corners.size, BLOCK)]

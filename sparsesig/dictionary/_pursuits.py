@@ -14,6 +14,15 @@ _STEPS_PER_SLOT = 50
 
 
 @inlined
+def _start(fit: Fit, correlations: Array, energies: Array, margin: float) -> None:
+    usable = splat(energies.dtype.type(1 - margin))
+    for i in range(0, fit.room.size, LANES):
+        store(fit.residual, i, load(correlations, i))
+        store(fit.room, i, load(energies, i) * usable)
+    clear(fit.residual, fit.room.size, fit.residual.size)
+
+
+@inlined
 def _winner(fit: Fit, scores: Lanes, chunks: Lanes) -> tuple[int, float]:
     """The first atom with the top score, from each lane's best score and where it was met."""
     found = fit.weights
@@ -87,6 +96,7 @@ def _lasso(
     """Follow the solution down to `lam`. Return its size and whether it is optimal."""
     count, most, n_atoms = 0, min(len(fit.basis), n_observed), fit.room.size
     optimal, lowest = False, lam * (1 + margin)
+    clear(fit.slope, 0, fit.slope.size)
     for step in range(_STEPS_PER_SLOT * (most + 1)):
         atom, entry = _next_to_enter(fit, nonnegative, margin)
         if step == 0:
@@ -107,7 +117,12 @@ def _lasso(
     for slot in range(count):
         value = -fit.residual[n_atoms + slot] - lam * fit.slope[n_atoms + slot]
         fit.held[slot] = value if value * fit.held[slot] > 0 else 0
-    return count, optimal
+    # This covers the atoms that were too near the span to enter.
+    limit, violations = lowest * (1 + margin**0.25), 0
+    for atom in range(n_atoms):
+        correlation = fit.residual[atom] + lam * fit.slope[atom]
+        violations += not (correlation if nonnegative else abs(correlation)) <= limit
+    return count, optimal and violations == 0
 
 
 @inlined
@@ -169,7 +184,7 @@ def code_block(
     """
     lam, nonnegative, margin = rule
     values, indices, ends = codes
-    real, n_atoms, n_features = signals.dtype.type, fit.room.size, signals.shape[1]
+    real, n_features = signals.dtype.type, signals.shape[1]
     end = failures = ends[0] = 0
     for i in range(len(signals)):
         n_observed, own = n_features, 0
@@ -178,15 +193,16 @@ def code_block(
             for feature in range(n_features):
                 fit.observed[n_observed] = feature
                 n_observed += observed[i, feature]
-        for j in range(0, n_atoms, LANES):
-            store(fit.residual, j, load(correlations, i * n_atoms + j))
-            store(fit.room, j, load(energies, own * n_atoms + j) * splat(real(1 - margin)))
-        clear(fit.residual, n_atoms, fit.residual.size)
         if lam > 0:
-            clear(fit.slope, 0, fit.slope.size)
-            count, optimal = _lasso(fit, atoms, n_observed, lam, nonnegative, margin)
-            failures += not optimal
+            # Where rounding defeats the path, the code for a larger lam is the best on offer.
+            count, optimal, attempt = 0, False, lam
+            while not optimal and attempt < math.inf:
+                _start(fit, correlations[i], energies[own], margin)
+                count, optimal = _lasso(fit, atoms, n_observed, attempt, nonnegative, margin)
+                failures += attempt == lam and not optimal
+                attempt *= 4
         else:
+            _start(fit, correlations[i], energies[own], margin)
             energy = real(0)
             for feature in range(n_features):
                 energy += signals[i, feature] * signals[i, feature]

@@ -1,7 +1,6 @@
 """Denoising and inpainting with a dictionary of patches. Images have their channels first."""
 
 import math
-from functools import reduce
 
 import numpy as np
 
@@ -9,8 +8,9 @@ from .._core.arrays import Array, Shape
 from .._core.checks import RandomSource
 from .._core.threads import single_threaded_blas
 from .._core.vectors import norm
-from ..operators._patches import cut, flat_indices, patch_starts
-from ._coder import Coder, Rule
+from ..operators._patches import cut, flat_indices
+from ._coder import Coder, Codes, Rule
+from ._damage import Damage
 from ._descent import Learner
 from ._dictionary import Dictionary
 from ._patch_grid import PatchGrid, at_least_a_patch, patch_size
@@ -25,10 +25,9 @@ _NOISE_QUANTILE = 1.6  # in standard deviations of the energy of a patch of nois
 _PILOT_ERROR = 0.12  # for each entry, relative to the noise
 
 _INPAINTING_PIXELS = 100
-_INPAINTING_ATOMS = 20  # for each patch
+_INPAINTING_ATOMS = 14  # for each patch
 _TOLERANCES = np.geomspace(0.5, 0.05, 24).tolist()  # by round, relative to the patches' contrast
-_MASKED_BATCHES, _BATCHES_PER_ROUND = 24, 3
-_OVERLAP = 11  # patches over each pixel in one round
+_MASKED_BATCHES, _BATCHES_PER_ROUND = 12, 3
 _MOMENTUM, _RELAXATION = 0.5, 1.3
 
 
@@ -74,7 +73,7 @@ def inpaint_with_dictionary(
     if not (sigma or missing.any()):
         return first_fill
     with single_threaded_blas():
-        damage = _Damage(grid, gaps, everywhere=sigma > 0, rng=rng)
+        damage = Damage(grid, gaps, everywhere=sigma > 0, rng=rng)
         sample, _ = grid.centred(filled, damage.draw_nearby(8 * _BATCH))
         if (contrast := norm(sample) / math.sqrt(sample.size)) == 0:
             return first_fill
@@ -103,6 +102,11 @@ def _noise_norms(grid: PatchGrid, gaps: Array | None, corners: Array) -> Array:
         known -= np.count_nonzero(cut(gaps, corners, grid.offsets), axis=1)
     freedom = known * (1 - 1 / math.prod(grid.size))
     return np.sqrt(freedom + _NOISE_QUANTILE * np.sqrt(2 * freedom))
+
+
+def _sparseness(codes: Codes) -> Array:
+    """A weight for each patch: fits with fewer atoms keep less of the noise."""
+    return 1 / (1 + np.diff(codes.ends))
 
 
 def _every_corner(grid: PatchGrid) -> Array:
@@ -141,59 +145,20 @@ def _denoise(grid: PatchGrid, noisy: Array, atoms: Array, gaps: Array | None) ->
     def pursue(corners: Array) -> tuple[Array, Array]:
         (rows, means), bounds = grid.centred(noisy, corners), _noise_norms(grid, gaps, corners)
         codes = coder.code(rows, max_errors=bounds)
-        return with_missed_detail(rows, coder.decode(codes), bounds) + means, np.diff(codes.ends)
+        return with_missed_detail(rows, coder.decode(codes), bounds) + means, _sparseness(codes)
 
     def refit(corners: Array) -> tuple[Array, Array]:
         (rows, _), bounds = grid.centred(noisy, corners), _noise_norms(grid, gaps, corners)
         guides, means = grid.centred(pilot, corners)
         codes = coder.code(guides)
         wiener_refit(rows, atoms, codes.values, codes.indices, codes.ends)
-        return with_missed_detail(rows, coder.decode(codes), bounds) + means, np.diff(codes.ends)
+        return with_missed_detail(rows, coder.decode(codes), bounds) + means, _sparseness(codes)
 
     pilot = grid.blend(_every_corner(grid), pursue, slice(None))
     return grid.blend(_every_corner(grid), refit, slice(None)).reshape(grid.shape)
 
 
-class _Damage:
-    """Which patches touch a gap, and which lie near enough to learn from."""
-
-    def __init__(self, grid: PatchGrid, gaps: Array, everywhere: bool, rng: RandomSource) -> None:
-        self.grid, self.gaps, self._generator = grid, gaps, np.random.default_rng(rng)
-        touched = gaps.any(axis=0)
-        for axis, (size, count) in enumerate(zip(grid.size, grid.positions, strict=True)):
-            before = (slice(None),) * axis
-            shifted = (touched[*before, shift : shift + count] for shift in range(size))
-            touched = reduce(np.logical_or, shifted)
-        self._touched = touched
-        self._centres = touched.size if everywhere else np.flatnonzero(touched)
-
-    def corners(self, turn: int) -> Array:
-        """The patches that touch a gap, on a lattice that shifts with each `turn`."""
-        grid, lattice = self.grid, []
-        spread = _OVERLAP ** (1 / sum(size > 1 for size in grid.size))
-        for axis, (length, size) in enumerate(zip(grid.shape[1:], grid.size, strict=True)):
-            stride = max(1, round(size / spread))
-            shift = (turn + axis * (turn // stride)) % stride
-            lattice.append(np.maximum(patch_starts(length + shift, size, stride) - shift, 0))
-        found = np.nonzero(self._touched[np.ix_(*lattice)])
-        return self._flat([starts[index] for starts, index in zip(lattice, found, strict=True)])
-
-    def draw_nearby(self, count: int) -> Array:
-        """Random corners within three patches of a gap."""
-        grid, generator = self.grid, self._generator
-        centres = np.unravel_index(generator.choice(self._centres, count), grid.positions)
-        return self._flat(
-            [
-                generator.integers(np.maximum(at - 3 * size, 0), np.minimum(at + 3 * size, limit))
-                for at, size, limit in zip(centres, grid.size, grid.positions, strict=True)
-            ]
-        )
-
-    def _flat(self, coordinates: list[Array]) -> Array:
-        return np.asarray(np.ravel_multi_index(coordinates, self.grid.shape[1:]))
-
-
-def _fill(damage: _Damage, image: Array, atoms: Array, noise: float, *, learn: bool) -> Array:
+def _fill(damage: Damage, image: Array, atoms: Array, noise: float, *, learn: bool) -> Array:
     """Fill the gaps of `image` in place, by ever closer sparse fits. Return the final atoms.
 
     A loose fit keeps only strong structure, which it carries into the gaps for the next to refine.
@@ -203,7 +168,7 @@ def _fill(damage: _Damage, image: Array, atoms: Array, noise: float, *, learn: b
     learner = Learner(atoms, _MASKED_BATCHES + _BATCHES_PER_ROUND * len(_TOLERANCES))
 
     def study(tolerance: float, n_batches: int, masked: bool) -> None:
-        rule = Rule(lam=max(4 * tolerance, 3 * noise))
+        rule = Rule(lam=max(2.5 * tolerance, 3 * noise))
         for _ in range(n_batches if learn else 0):
             corners = damage.draw_nearby(_BATCH)
             rows, _ = grid.centred(image, corners)
@@ -221,12 +186,14 @@ def _fill(damage: _Damage, image: Array, atoms: Array, noise: float, *, learn: b
             if noise:
                 bounds = np.maximum(loosest, noise * _noise_norms(grid, damage.gaps, block))
             codes = coder.code(rows, max_errors=bounds)
-            return coder.decode(codes) + means, np.diff(codes.ends)
+            # Patches inside a hole only repeat the fill, so they yield to those that see data.
+            known = 1 - cut(damage.gaps, block, grid.offsets).mean(axis=1)
+            return coder.decode(codes) + means, known + 0.02
 
         return grid.blend(corners, pursue, unknown)
 
     # The first fill would teach the atoms its own blur, so they start on known entries only.
-    study(_TOLERANCES[0] / 4, _MASKED_BATCHES, masked=True)
+    study(0.2, _MASKED_BATCHES, masked=True)
     previous = flat[unknown]
     for turn, tolerance in enumerate(_TOLERANCES):
         study(tolerance, _BATCHES_PER_ROUND, masked=False)

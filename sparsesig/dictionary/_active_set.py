@@ -30,16 +30,18 @@ class Fit(NamedTuple):
     residual: Array  # correlation with the residual; minus the coefficients
     slope: Array  # for the lasso, what each unit of lam adds to `residual`
     room: Array  # squared distance from the span, less a margin: only positive ones may enter
+    energy: Array  # squared norm of each atom on the observed features
     active: Array  # the atom in each slot
     held: Array  # for each slot, the lasso's sign or the last feasible coefficient
     observed: Array  # the features that the signal has
     counting: Array  # 0, 1, 2, ...
-    weights: Array  # scratch
+    weights: Array  # minus the admitted atom's coordinates in the basis
+    entries: Array  # scratch
 
 
 @inlined
 def _width(fit: Fit, count: int) -> int:
-    return fit.room.size + (count + CHUNK - 1) // CHUNK * CHUNK
+    return fit.room.size + count
 
 
 @inlined
@@ -80,35 +82,57 @@ def _absorb(fit: Fit, row: Array, width: int, along: float, turn: float, sign: i
 
 
 @inlined
-def enter(fit: Fit, atoms: Atoms, n_observed: int, count: int, atom: int, lean: float) -> float:
-    """Put `atom` in slot `count`, raise its slope by `lean`, and return the energy explained."""
+def admit(fit: Fit, count: int, atom: int, margin: float) -> bool:
+    """Find the coefficients of the basis vector that `atom` would add, or else bar the atom.
+
+    Rounding errors grow with their squares, which may not exceed the inverse of `margin`.
+    """
     n_atoms, row, weights = fit.room.size, fit.basis[count], fit.weights
-    if n_observed == len(atoms.columns) and len(atoms.gram):
-        products = atoms.gram[atom]
-    else:
-        products, features = row, fit.observed[:n_observed]
-        for k in range(n_observed):
-            weights[k] = atoms.columns[features[k], atom]
-        clear(row, 0, n_atoms)
-        _add_rows(row, row, 1.0, atoms.columns, features, weights, n_atoms)
-    distance = products[atom]
+    distance = fit.energy[atom]
     for k in range(count):
         weights[k] = -fit.basis[k, atom]
         distance -= weights[k] * weights[k]
-    scale = 1 / math.sqrt(max(distance, fit.room[atom]))
-    earlier, width = fit.counting[:count], _width(fit, count + 1)
-    _add_rows(row, products, scale, fit.basis, earlier, weights, n_atoms)
+    scale = row.dtype.type(1 / math.sqrt(max(distance, fit.room[atom])))
     clear(row, n_atoms, row.size)
     for i in range(n_atoms, n_atoms + count, LANES):
         total = load(row, i)
         for k in range(count):
             total += splat(weights[k]) * load(fit.basis, k * row.size + i)
-        store(row, i, total * splat(row.dtype.type(scale)))
-    row[n_atoms + count] = scale
+        store(row, i, total * splat(scale))
+    row[n_atoms + count], fit.active[count], growth = scale, atom, 0.0
+    for slot in range(count + 1):
+        growth += row[n_atoms + slot] ** 2 * fit.energy[fit.active[slot]]
+    if growth * margin < 1:
+        return True
+    fit.room[atom] = -margin * fit.energy[atom]
+    return False
+
+
+@inlined
+def enter(fit: Fit, atoms: Atoms, n_observed: int, count: int, lean: float) -> float:
+    """Add the atom just admitted, raise its slope by `lean`, and return the energy explained."""
+    n_atoms, row, atom = fit.room.size, fit.basis[count], fit.active[count]
+    if n_observed == len(atoms.columns) and len(atoms.gram):
+        products = atoms.gram[atom]
+    else:
+        products, features = row, fit.observed[:n_observed]
+        for k in range(n_observed):
+            fit.entries[k] = atoms.columns[features[k], atom]
+        clear(row, 0, n_atoms)
+        _add_rows(row, row, 1.0, atoms.columns, features, fit.entries, n_atoms)
+    scale = row[n_atoms + count]
+    _add_rows(row, products, scale, fit.basis, fit.counting[:count], fit.weights, n_atoms)
     along = fit.residual[atom] * scale
-    _absorb(fit, row, width, along, lean * scale, 1)
-    fit.active[count] = atom
+    _absorb(fit, row, _width(fit, count + 1), along, lean * scale, 1)
     return along * along
+
+
+@inlined
+def enter_last(fit: Fit, count: int, along: float) -> None:
+    """`enter` for the coefficients alone, when no further atom will be chosen."""
+    n_atoms, row = fit.room.size, fit.basis[count]
+    for i in range(n_atoms, n_atoms + count + 1):
+        fit.residual[i] -= along * row[i]
 
 
 @borrowing_kernel

@@ -100,17 +100,19 @@ class Coder:
 
     def _empty_fit(self) -> Fit:
         (n_features, n_atoms), n_slots = self._prepared.columns.shape, self._n_slots
-        vectors = _on_cache_lines(n_slots + 3, n_atoms + _padded(n_slots), self.atoms.dtype)
+        vectors = _on_cache_lines(n_slots + 4, n_atoms + _padded(n_slots), self.atoms.dtype)
         return Fit(
-            basis=vectors[3:],
+            basis=vectors[4:],
             residual=vectors[0],
             slope=vectors[1],
             room=vectors[2, :n_atoms],
+            energy=vectors[3, :n_atoms],
             active=np.empty(n_slots, np.int32),
             held=np.empty(n_slots, vectors.dtype),
             observed=np.arange(n_features),
             counting=np.arange(n_slots),
-            weights=np.empty(_padded(n_features), vectors.dtype),
+            weights=np.empty(n_slots, vectors.dtype),
+            entries=np.empty(_padded(n_features), vectors.dtype),
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from .._core.arrays import Array
 from .._core.jit import borrowing_kernel, inlined
 from .._core.simd import LANES, Lanes, load, splat, store, where_less
-from ._active_set import Atoms, Fit, clear, enter, leave
+from ._active_set import Atoms, Fit, admit, clear, enter, enter_last, leave
 
 # Paths are about as long as their final support. One many times the largest support is cycling.
 _STEPS_PER_SLOT = 50
@@ -18,6 +18,7 @@ def _start(fit: Fit, correlations: Array, energies: Array, margin: float) -> Non
     usable = splat(energies.dtype.type(1 - margin))
     for i in range(0, fit.room.size, LANES):
         store(fit.residual, i, load(correlations, i))
+        store(fit.energy, i, load(energies, i))
         store(fit.room, i, load(energies, i) * usable)
     clear(fit.residual, fit.room.size, fit.residual.size)
 
@@ -25,7 +26,7 @@ def _start(fit: Fit, correlations: Array, energies: Array, margin: float) -> Non
 @inlined
 def _winner(fit: Fit, scores: Lanes, chunks: Lanes) -> tuple[int, float]:
     """The first atom with the top score, from each lane's best score and where it was met."""
-    found = fit.weights
+    found = fit.entries
     store(found, 0, scores)
     store(found, LANES, chunks)
     top = found[0]
@@ -97,7 +98,7 @@ def _lasso(
     count, most, n_atoms = 0, min(len(fit.basis), n_observed), fit.room.size
     optimal, lowest = False, lam * (1 + margin)
     clear(fit.slope, 0, fit.slope.size)
-    for step in range(_STEPS_PER_SLOT * (most + 1)):
+    for step in range(_STEPS_PER_SLOT * most + n_atoms):
         atom, entry = _next_to_enter(fit, nonnegative, margin)
         if step == 0:
             lowest = max(lowest, margin * entry)  # below this, knots are rounding errors
@@ -107,13 +108,13 @@ def _lasso(
         if departure > entry:
             leave(fit, count, slot)
             count -= 1
-        elif entry > 0:
-            fit.held[count] = sign = math.copysign(1.0, fit.residual[atom])
-            enter(fit, atoms, n_observed, count, atom, sign - fit.slope[atom])
-            count += 1
-        else:
+        elif entry == 0:
             optimal = True
             break
+        elif admit(fit, count, atom, margin):
+            fit.held[count] = sign = math.copysign(1.0, fit.residual[atom])
+            enter(fit, atoms, n_observed, count, sign - fit.slope[atom])
+            count += 1
     for slot in range(count):
         value = -fit.residual[n_atoms + slot] - lam * fit.slope[n_atoms + slot]
         fit.held[slot] = value if value * fit.held[slot] > 0 else 0
@@ -141,17 +142,31 @@ def _first_to_vanish(fit: Fit, count: int) -> int:
 
 @borrowing_kernel
 def _matching_pursuit(
-    fit: Fit, atoms: Atoms, n_observed: int, excess: float, nonnegative: bool, negligible: float
+    fit: Fit,
+    atoms: Atoms,
+    n_observed: int,
+    energy: float,
+    max_error: float,
+    nonnegative: bool,
+    margin: float,
 ) -> int:
-    """Add atoms until they explain the energy `excess` or fill the slots. Return their number."""
+    """Add atoms until the error is small enough or the slots are full. Return their number."""
     count, most = 0, min(len(fit.basis), n_observed)
-    for _step in range(_STEPS_PER_SLOT * most):
+    excess, negligible = energy - max_error**2, energy * margin**2
+    for _step in range(_STEPS_PER_SLOT * most + fit.room.size):
         if count == most or excess <= 0:
             break
         atom, gain = _most_useful(fit, nonnegative)
         if gain <= negligible:
             break
-        excess -= enter(fit, atoms, n_observed, count, atom, 0.0)
+        if not admit(fit, count, atom, margin):
+            continue
+        along = fit.residual[atom] * fit.basis[count, fit.room.size + count]
+        if not nonnegative and (count + 1 == most or along * along >= excess):
+            enter_last(fit, count, along)
+            count += 1
+            break
+        excess -= enter(fit, atoms, n_observed, count, 0.0)
         fit.held[count] = 0
         count += 1
         while nonnegative:  # Lawson and Hanson's steps back to a feasible fit
@@ -206,8 +221,9 @@ def code_block(
             energy = real(0)
             for feature in range(n_features):
                 energy += signals[i, feature] * signals[i, feature]
-            excess, negligible = energy - max_errors[i] ** 2, energy * margin**2
-            count = _matching_pursuit(fit, atoms, n_observed, excess, nonnegative, negligible)
+            count = _matching_pursuit(
+                fit, atoms, n_observed, energy, max_errors[i], nonnegative, margin
+            )
         for slot in range(count):
             rank = 0
             for other in range(count):

@@ -9,6 +9,7 @@ import sparsesig as ss
 _rng = np.random.default_rng(0)
 SIGNALS, ATOMS = _rng.standard_normal((40, 12)), _rng.standard_normal((45, 12))
 MISSING = _rng.random(SIGNALS.shape) < 0.3
+BUMPS = np.exp(-((np.linspace(0, 1, 40) - np.linspace(0, 1, 200)[:, None]) ** 2) / 0.02)
 DICTIONARIES = {
     "random": ATOMS,
     "undercomplete": ATOMS[:5],
@@ -57,8 +58,7 @@ def test_long_supports_and_few_signals(rng):
 
 
 def test_a_lasso_beyond_double_precision_warns_and_stays_sane(rng):
-    atoms = np.exp(-((np.linspace(0, 1, 40) - np.linspace(0, 1, 200)[:, None]) ** 2) / 0.02)
-    signals = rng.standard_normal((10, 40))
+    atoms, signals = BUMPS, rng.standard_normal((10, 40))
     with pytest.warns(ss.ConvergenceWarning, match="larger lam"):
         codes = ss.sparse_code(signals, atoms, lam=1e-8)
     assert (np.linalg.norm(signals - codes @ atoms, axis=1) < np.linalg.norm(signals, axis=1)).all()
@@ -80,6 +80,12 @@ def test_pursuit_stops_at_the_first_fit_within_the_bound():
     for signal, count in zip(SIGNALS, np.diff(codes.indptr), strict=True):
         shorter = ss.sparse_code([signal], ATOMS, n_nonzero=count - 1, max_error=1.0)
         assert np.linalg.norm(signal - shorter @ ATOMS) > 1
+
+
+def test_more_nearly_dependent_atoms_never_fit_worse(rng):
+    signals = rng.standard_normal((100, 40))
+    fits = [ss.sparse_code(signals, BUMPS, n_nonzero=n) @ BUMPS for n in (1, 5, 10, 20, 40)]
+    assert np.diff(np.linalg.norm(signals - fits, axis=2), axis=0).max() < 1e-3
 
 
 def test_pursuit_stops_at_an_exact_fit():

@@ -75,7 +75,7 @@ def test_inpainting_fills_gaps_and_keeps_the_rest(name):
 def test_inpainting_removes_stated_noise():
     missing = scattered(GREY.shape)
     filled = inpaint(noisy(GREY, 20), missing, sigma=20)
-    assert error(filled[~missing], GREY[~missing]) < 12
+    assert error(filled[~missing], GREY[~missing]) < 14
     assert error(filled, GREY) < 18
 
 

@@ -56,10 +56,11 @@ class Coder:
 
     def __init__(self, atoms: Array, rule: Rule, *, use_gram: bool = True) -> None:
         self.atoms, self.rule = atoms, rule
-        columns = np.zeros((atoms.shape[1], _padded(len(atoms))), atoms.dtype)
+        columns = _on_cache_lines(atoms.shape[1], _padded(len(atoms)), atoms.dtype)
         columns[:, : len(atoms)] = atoms.T
-        use_gram = use_gram and len(atoms) <= _MOST_GRAM_ATOMS
-        self._prepared = Atoms(columns, atoms @ columns if use_gram else columns[:0])
+        n_rows = len(atoms) if use_gram and len(atoms) <= _MOST_GRAM_ATOMS else 0
+        gram = _on_cache_lines(n_rows, columns.shape[1], atoms.dtype)
+        self._prepared = Atoms(columns, np.matmul(atoms[:n_rows], columns, out=gram))
         self._squares = columns**2
         self._energies = self._squares.sum(axis=0, keepdims=True)
         self._n_slots = min(*atoms.shape, rule.n_nonzero or len(atoms))

@@ -17,7 +17,7 @@ class Damage:
 
     def __init__(self, grid: PatchGrid, gaps: Array, everywhere: bool, rng: RandomSource) -> None:
         self.grid, self.gaps, self._generator = grid, gaps, np.random.default_rng(rng)
-        touched = gaps.any(axis=0)
+        touched = np.asarray(gaps.any(axis=0))
         for axis, (size, count) in enumerate(zip(grid.size, grid.positions, strict=True)):
             before = (slice(None),) * axis
             shifted = (touched[*before, shift : shift + count] for shift in range(size))

@@ -54,7 +54,8 @@ class Learner:
     def _fit(
         self, signals: Array, observed: Array | None, rule: Rule
     ) -> tuple[Codes, Array, float]:
-        coder = Coder(self.atoms, rule, use_gram=observed is None or observed.all(1).any())
+        any_complete = observed is None or bool(observed.all(axis=1).any())
+        coder = Coder(self.atoms, rule, use_gram=any_complete)
         residuals = np.empty_like(signals)
 
         def fit_from(start: int) -> Codes:

@@ -22,7 +22,9 @@ class Signals:
                 f"signals must have one row for each signal, but its shape is {array.shape}: "
                 "pass signals[None] for a single one"
             )
-        self._masks = [np.ma.getmaskarray(signals)] if np.ma.is_masked(signals) else []
+        self._masks = (
+            [np.ma.getmaskarray(signals)] if isinstance(signals, np.ma.MaskedArray) else []
+        )
         if missing is not None:
             self._masks.append(mask := as_numbers(missing, "missing"))
             if mask.shape != array.shape:
@@ -31,7 +33,7 @@ class Signals:
 
     def rows(self, which: slice | Array, dtype: DTypeLike) -> tuple[Array, Array | None]:
         """Flat rows with zero for unknown entries, and which are known, unless all are."""
-        rows = np.require(self._array[which], dtype, "CAW")
+        rows = np.require(self._array[which], dtype, ["C", "A", "W"])
         rows = rows.reshape(len(rows), -1)
         if not self._masks and np.isfinite(rows).all():
             return rows, None

@@ -66,7 +66,7 @@ def _add_rows(
 
 
 @inlined
-def _absorb(fit: Fit, row: Array, width: int, along: float, turn: float, sign: int) -> None:
+def _absorb(fit: Fit, row: Array, width: int, along: float, turn: float, sign: float) -> None:
     """Add a basis vector's share to the fit (`sign` 1), or take it out (-1)."""
     real = row.dtype.type
     shift, tilt, signs = splat(real(sign * along)), splat(real(sign * turn)), splat(real(sign))
@@ -93,7 +93,7 @@ def admit(fit: Fit, count: int, atom: int, margin: float) -> bool:
         weights[k] = -fit.basis[k, atom]
         distance -= weights[k] * weights[k]
     scale = row.dtype.type(1 / math.sqrt(max(distance, fit.room[atom])))
-    clear(row, n_atoms, row.size)
+    clear(row[n_atoms:])
     for i in range(n_atoms, n_atoms + count, LANES):
         total = load(row, i)
         for k in range(count):
@@ -118,12 +118,12 @@ def enter(fit: Fit, atoms: Atoms, n_observed: int, count: int, lean: float) -> f
         products, features = row, fit.observed[:n_observed]
         for k in range(n_observed):
             fit.entries[k] = atoms.columns[features[k], atom]
-        clear(row, 0, n_atoms)
+        clear(row[:n_atoms])
         _add_rows(row, row, 1.0, atoms.columns, features, fit.entries, n_atoms)
     scale = row[n_atoms + count]
     _add_rows(row, products, scale, fit.basis, fit.counting[:count], fit.weights, n_atoms)
     along = fit.residual[atom] * scale
-    _absorb(fit, row, _width(fit, count + 1), along, lean * scale, 1)
+    _absorb(fit, row, _width(fit, count + 1), along, lean * scale, 1.0)
     return along * along
 
 
@@ -153,7 +153,7 @@ def leave(fit: Fit, count: int, slot: int) -> float:
         other[column] = other[final]
         other[final] = 0
     along = -fit.residual[column] / row[column]
-    _absorb(fit, row, width, along, fit.slope[column] / row[column], -1)
+    _absorb(fit, row, width, along, fit.slope[column] / row[column], -1.0)
     fit.residual[column], fit.slope[column] = fit.residual[final], fit.slope[final]
     fit.residual[final] = fit.slope[final] = 0
     fit.active[slot], fit.held[slot] = fit.active[last], fit.held[last]
@@ -161,7 +161,7 @@ def leave(fit: Fit, count: int, slot: int) -> float:
 
 
 @inlined
-def clear(vector: Array, start: int, stop: int) -> None:
+def clear(vector: Array) -> None:
     zero = splat(vector.dtype.type(0))
-    for i in range(start, stop, LANES):
+    for i in range(0, vector.size, LANES):
         store(vector, i, zero)

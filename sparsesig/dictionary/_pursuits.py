@@ -1,6 +1,7 @@
 """The lasso by homotopy, and order-recursive matching pursuit, for a block of signals."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from ._active_set import Atoms, Fit, admit, clear, enter, enter_last, leave
 
 # Paths are about as long as their final support. One many times the largest support is cycling.
 _STEPS_PER_SLOT = 50
+# With a literal 0, numba would compile each helper once more for that value.
+_NONE: Any = np.intp(0)
 
 
 @inlined
@@ -20,7 +23,7 @@ def _start(fit: Fit, correlations: Array, energies: Array, margin: float) -> Non
         store(fit.residual, i, load(correlations, i))
         store(fit.energy, i, load(energies, i))
         store(fit.room, i, load(energies, i) * usable)
-    clear(fit.residual, fit.room.size, fit.residual.size)
+    clear(fit.residual[fit.room.size :])
 
 
 @inlined
@@ -95,9 +98,9 @@ def _lasso(
     fit: Fit, atoms: Atoms, n_observed: int, lam: float, nonnegative: bool, margin: float
 ) -> tuple[int, bool]:
     """Follow the solution down to `lam`. Return its size and whether it is optimal."""
-    count, most, n_atoms = 0, min(len(fit.basis), n_observed), fit.room.size
+    count, most, n_atoms = _NONE, min(len(fit.basis), n_observed), fit.room.size
     optimal, lowest = False, lam * (1 + margin)
-    clear(fit.slope, 0, fit.slope.size)
+    clear(fit.slope)
     for step in range(_STEPS_PER_SLOT * most + n_atoms):
         atom, entry = _next_to_enter(fit, nonnegative, margin)
         if step == 0:
@@ -151,7 +154,7 @@ def _matching_pursuit(
     margin: float,
 ) -> int:
     """Add atoms until the error is small enough or the slots are full. Return their number."""
-    count, most = 0, min(len(fit.basis), n_observed)
+    count, most = _NONE, min(len(fit.basis), n_observed)
     excess, negligible = energy - max_error**2, energy * margin**2
     for _step in range(_STEPS_PER_SLOT * most + fit.room.size):
         if count == most or excess <= 0:

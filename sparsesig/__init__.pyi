@@ -1,5 +1,6 @@
 from . import deblurring as deblurring
 from . import denoising as denoising
+from . import dictionary as dictionary
 from . import losses as losses
 from . import operators as operators
 from . import penalties as penalties
@@ -11,6 +12,8 @@ from . import testing as testing
 from ._core.warnings import ConvergenceWarning as ConvergenceWarning
 from .deblurring import deblur as deblur
 from .denoising import denoise as denoise
+from .dictionary import learn_dictionary as learn_dictionary
+from .dictionary import sparse_code as sparse_code
 from .noise import NoiseModel as NoiseModel
 from .noise import estimate_noise as estimate_noise
 from .reconstruction import reconstruct as reconstruct

@@ -8,6 +8,7 @@ from ._fourier import DCT, Fourier
 from ._gradient import Gradient
 from ._hadamard import Hadamard
 from ._matrix import Matrix
+from ._patches import Patches
 from ._random import BlockSensing, RandomBernoulli, RandomDCT, RandomFourier, RandomGaussian
 from ._sampled_fourier import SampledFourier
 from ._spectrum import Spectrum
@@ -29,6 +30,7 @@ __all__ = [
     "Mask",
     "Matrix",
     "Operator",
+    "Patches",
     "RandomBernoulli",
     "RandomDCT",
     "RandomFourier",

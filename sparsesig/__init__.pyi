@@ -14,6 +14,7 @@ from .deblurring import deblur as deblur
 from .denoising import denoise as denoise
 from .dictionary import learn_dictionary as learn_dictionary
 from .dictionary import sparse_code as sparse_code
+from .inpainting import inpaint as inpaint
 from .noise import NoiseModel as NoiseModel
 from .noise import estimate_noise as estimate_noise
 from .reconstruction import reconstruct as reconstruct

@@ -20,7 +20,7 @@ def _from_coarser(sums: Array, weights: Array) -> Array:
     enough = 0.5**sums.ndim / 2
     if weights.min() >= enough or sums.size == 1:
         return sums / weights
-    coarse = _from_coarser(_halved(sums), _halved(weights))
+    coarse = _from_coarser(halved(sums), halved(weights))
     for axis, size in enumerate(sums.shape):
         coarse = coarse.take(np.arange(size) // 2, axis)
     lacking = np.maximum(enough - weights, 0)
@@ -35,7 +35,8 @@ def _smoothed(array: Array) -> Array:
     return array
 
 
-def _halved(array: Array) -> Array:
+def halved(array: Array) -> Array:
+    """The sums of blocks of two along every axis."""
     for axis, size in enumerate(array.shape):
         array = np.add.reduceat(array, np.arange(0, size, 2), axis)
     return array

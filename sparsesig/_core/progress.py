@@ -1,5 +1,6 @@
 """The package's progress bar."""
 
+import shutil
 from typing import Any
 
 from tqdm import tqdm
@@ -7,4 +8,5 @@ from tqdm import tqdm
 
 def progress_bar(shown: bool, label: str, total: int | None, unit: str = "it") -> Any:
     """A tqdm bar on standard error, to be used as a context manager."""
-    return tqdm(total=total, desc=label, unit=unit, disable=not shown)
+    columns, rows = shutil.get_terminal_size()  # tqdm shows nothing on a terminal of unknown size
+    return tqdm(total=total, desc=label, unit=unit, disable=not shown, ncols=columns - 1, nrows=rows)

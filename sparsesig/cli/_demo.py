@@ -31,11 +31,11 @@ def run(options: argparse.Namespace) -> int:
 
     with replacing(options.output) as temporary:
         clean, rng = camera().astype(np.float32), np.random.default_rng(0)
-        psf = np.eye(9) / 9
+        psf = ss.deblurring.motion_psf(13, angle=30)
         blurred = ss.operators.Blur(clean.shape, psf)(clean)
         jobs: list[tuple[str, str, Any, Callable[[Any], Any]]] = [
             ("noisy", "denoised", rng.normal(clean, 25), ss.denoise),
-            ("blurred", "deblurred", rng.normal(blurred, 2), lambda y: _deblur(y, psf)),
+            ("blurred", "deblurred", rng.normal(blurred, 2), lambda y: ss.deblur(y, psf)),
         ]
         print("The first run compiles its kernels, which takes about half a minute.", flush=True)
         figure = Figure(figsize=(8, 8.4), layout="constrained")
@@ -55,12 +55,6 @@ def run(options: argparse.Namespace) -> int:
         figure.savefig(temporary)
     print(f"Wrote {options.output}")
     return 0
-
-
-def _deblur(blurred: Any, psf: Any) -> Any:
-    W = ss.operators.Wavelet(blurred.shape, "sym4", level=3)
-    penalty = ss.penalties.L1(0.3, weights=W.weights())
-    return W.H(ss.solve(ss.operators.Blur(blurred.shape, psf) @ W.H, blurred, penalty, tol=1e-2).x)
 
 
 def _psnr(estimate: Any, truth: Any) -> str:

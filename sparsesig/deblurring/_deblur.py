@@ -118,7 +118,7 @@ def _deblur_tile(blurred: Array, psf: Array, boundary: str, plan: Plan) -> Array
     margins, extras = [(0, 0)] * blurred.ndim, [(0, 0)] * blurred.ndim
     if boundary == "unknown":  # the scene is larger than the frame, up to a size that FFTs like
         for axis, (n, m) in enumerate(zip(blurred.shape[1:], psf.shape, strict=True), 1):
-            extra = fft.next_fast_len(n + m - 1, real=True) - (n + m - 1)
+            extra = fft.next_fast_len(n, real=True) - n
             margins[axis], extras[axis] = ((m - 1) // 2, m // 2 + extra), (0, extra)
         scene, boundary = np.pad(scene, margins, "edge"), "valid"
     A: Operator = Blur(scene.shape, psf, boundary=boundary, axes=range(1, scene.ndim))

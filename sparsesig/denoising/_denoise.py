@@ -1,6 +1,8 @@
 """The front door of denoising."""
 
 import math
+from functools import partial
+from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
@@ -15,9 +17,12 @@ from ..noise._estimate import noise_of
 from ..noise._model import NoiseModel
 from ._dct import denoise_dct
 from ._grouped import denoise_low_rank, denoise_nonlocal
-from ._noise_units import Denoiser, remove_noise
+from ._noise_units import Denoiser, UnmixedDenoiser, remove_noise
 from ._tv import denoise_tv
 from ._wavelet import denoise_wavelet
+
+if TYPE_CHECKING:
+    from ..dictionary import Dictionary
 
 _METHODS: dict[str, Denoiser] = {
     "auto": denoise_nonlocal,
@@ -37,6 +42,7 @@ def denoise(
     sigma: ArrayLike | NoiseModel | None = None,
     method: str = "auto",
     strength: float = 1.0,
+    dictionary: "Dictionary | None" = None,
     channel_axis: int | None = None,
     workers: int | None = None,
     progress: bool = False,
@@ -50,14 +56,17 @@ def denoise(
         and do not spread.
     sigma : float, one float per channel, or NoiseModel, optional
         The standard deviation of the noise, or a model of it. By default `estimate_noise` fits one.
-    method : {"auto", "nonlocal", "lowrank", "wavelet", "dct"}
+    method : {"auto", "nonlocal", "lowrank", "wavelet", "dct", "tv", "dictionary"}
         "nonlocal" filters groups of similar patches, and is what "auto" picks for images and
         volumes. "lowrank" goes on from there, for a little more quality at several times the cost.
         Both use "wavelet" for signals and for images under 20 pixels on a side. "wavelet" is
         translation-invariant, locally adaptive shrinkage. "dct" filters sliding blocks of an image,
-        or the whole spectrum of a signal.
+        or the whole spectrum of a signal. "tv" minimises total variation, with a weight chosen by
+        Stein's risk estimate. "dictionary" codes patches by atoms learned from the noisy data.
     strength : float
         A factor on the noise level. Below 1 leaves grain and fine texture; above 1 is smoother.
+    dictionary : Dictionary, optional
+        Atoms learned before, which imply the "dictionary" method.
     channel_axis : int, optional
         The axis of colours or other channels, which are filtered jointly.
     workers : int, optional
@@ -81,7 +90,7 @@ def denoise(
     >>> bool(np.std(ss.denoise(noisy) - clean) < 9)
     True
     """
-    denoiser = _METHODS[as_choice(method, "method", _METHODS)]
+    denoiser = _denoiser(as_choice(method, "method", (*_METHODS, "dictionary")), dictionary)
     strength = as_nonnegative(strength, "strength")
     with using_workers(workers):
         stack, layout = as_channels(data, channel_axis)
@@ -90,6 +99,17 @@ def denoise(
         if strength > 0 and (model.signal_dependent or model.sigma > 0):
             _denoise_tiles(stack, model, denoiser, strength, result, progress)
     return like_input(layout.from_channels(result), data)
+
+
+def _denoiser(method: str, dictionary: "Dictionary | None") -> Denoiser:
+    if dictionary is None and method in _METHODS:
+        return _METHODS[method]
+    from ..dictionary._restoration import checked_dictionary, denoise_with_dictionary
+
+    checked_dictionary(dictionary, method)
+    if dictionary is None:
+        return denoise_with_dictionary
+    return UnmixedDenoiser(partial(denoise_with_dictionary, dictionary=dictionary))
 
 
 def _denoise_tiles(

@@ -1,6 +1,7 @@
 """Run a denoiser that expects unit white noise on data with any noise model, tile by tile."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -17,6 +18,15 @@ Denoiser = Callable[[Array], Array]
 
 _LARGEST_SIGNAL = 1e9  # in noise levels; squares of this still fit in single precision
 _LARGEST_CORRECTION = 12.0
+
+
+class UnmixedDenoiser(NamedTuple):
+    """A denoiser that must see the channels as they are, such as one with colour atoms."""
+
+    denoiser: Denoiser
+
+    def __call__(self, noisy: Array) -> Array:
+        return self.denoiser(noisy)
 
 
 def remove_noise(stack: Array, model: NoiseModel, denoiser: Denoiser, strength: float) -> Array:
@@ -40,8 +50,9 @@ def remove_noise(stack: Array, model: NoiseModel, denoiser: Denoiser, strength: 
 
 
 def _find_noise(stack: Array, model: NoiseModel, denoiser: Denoiser, strength: float) -> Array:
-    if model.spectrum is None or stack.ndim == 2:
-        basis = channel_basis(stack)
+    unmixed = isinstance(denoiser, UnmixedDenoiser) and len(stack) > 1
+    if model.spectrum is None or stack.ndim == 2 or unmixed:
+        basis = np.eye(len(stack)) if unmixed else channel_basis(stack)
         white = mix_channels(basis, stack) * np.float32(1 / strength)
         noise = np.subtract(white, denoiser(white), out=white)
         noise *= strength

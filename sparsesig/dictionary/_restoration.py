@@ -31,6 +31,17 @@ _MASKED_BATCHES, _BATCHES_PER_ROUND = 12, 3
 _MOMENTUM, _RELAXATION = 0.5, 1.3
 
 
+def checked_dictionary(dictionary: object, method: str) -> str:
+    """The method that a task's ``method=`` and ``dictionary=`` amount to."""
+    if dictionary is None:
+        return method
+    if not isinstance(dictionary, Dictionary):
+        raise TypeError(f"dictionary must be a Dictionary, not {type(dictionary).__name__}")
+    if method not in ("auto", "dictionary"):
+        raise ValueError(f"dictionary is of no use to method={method!r}")
+    return "dictionary"
+
+
 def denoise_with_dictionary(
     image: Array, *, dictionary: Dictionary | None = None, rng: RandomSource = 0
 ) -> Array:
@@ -53,17 +64,16 @@ def inpaint_with_dictionary(
     image: Array,
     missing: Array,
     *,
-    start: Array,
     sigma: float = 0.0,
     dictionary: Dictionary | None = None,
     rng: RandomSource = 0,
 ) -> Array:
-    """Fill the `missing` entries of a float32 image of shape (channels, ...), from `start`.
+    """Fill the `missing` entries of a float32 image of shape (channels, ...), from a first fill.
 
     Known entries come back unchanged, unless they have noise of standard deviation `sigma`.
     """
     size = patch_size(image.shape, dictionary, _INPAINTING_PIXELS)
-    first_fill = np.where(missing, start, image)
+    first_fill = image.copy()
     if dictionary is None and math.prod(size) == 1:
         return first_fill
     level = _channel_means(first_fill)

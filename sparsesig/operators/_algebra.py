@@ -156,7 +156,7 @@ class _Product(Operator):
         return _sandwich(self.right._outer_spectrum(), self.left.H)
 
     def _nearby_spectrum(self) -> Spectrum | None:
-        if (exact := self._normal_spectrum()) or (factors := _factors(self.left)) is None:
+        if (exact := self._outer_spectrum()) or (factors := _factors(self.left)) is None:
             return exact
         nearby = self.right._nearby_spectrum()
         return nearby and nearby.scaled(float(np.abs(factors).max()) ** 2)

@@ -81,8 +81,8 @@ class Operator(Immutable, ABC):
         return None
 
     def _nearby_spectrum(self) -> Spectrum | None:
-        """A matrix close to ``A^H A`` that a basis diagonalises, to precondition with."""
-        return self._normal_spectrum()
+        """A matrix close to ``A A^H`` that a basis diagonalises, to precondition with."""
+        return self._outer_spectrum()
 
     def _columns(self, indices: Array) -> Entries | None:
         """The flattened images of the unit arrays at these flat indices, side by side."""

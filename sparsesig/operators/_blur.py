@@ -106,14 +106,14 @@ class Blur(Operator):
 
     def _nearby_spectrum(self) -> Spectrum:
         """That of the same blur with a periodic boundary."""
-        basis = Fourier(self.in_shape, axes=self.axes)
+        basis = Fourier(self.out_shape, axes=self.axes)
         return Spectrum(self._power(1), basis, real=self.psf.dtype.kind != "c")
 
     def _power(self, periods: int) -> Array:
         """The squared frequency response on a cycle of `periods` times the array's length."""
         response = self._kernel
         for axis in self.axes:
-            size = self.in_shape[axis]
+            size = self.out_shape[axis]
             taps = np.moveaxis(response, axis, 0)
             wrapped = np.zeros((periods * size, *taps.shape[1:]), taps.dtype)
             np.add.at(wrapped, np.arange(len(taps)) % len(wrapped), taps)

@@ -4,8 +4,6 @@ import logging
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from .._core.arrays import Array, Shape
 from .._core.vectors import norm
 from ..losses import Poisson

@@ -1,17 +1,21 @@
 """Pull an estimate toward the data, as cheaply as the operator's structure allows."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._core.arrays import Array, real_dtype
-from .._core.vectors import inner, norm, squared_norm
+from .._core.vectors import add_scaled, inner, norm, squared_norm
 from ..operators._base import Operator
 from ..solvers._linear import conjugate_gradients
 
-_GRADIENT_STEPS = 8
+Map = Callable[[Array], Array]
+
+_PLAIN_STEPS = 6
+_PRECONDITIONED_STEPS = 3
 _PRECONDITIONER_FLOOR = 5e-3  # a nearby spectrum is wrong at the borders, most where it is least
 _LEAST_DAMPING = 1e-5  # relative to the largest eigenvalue; single precision resolves no less
 
@@ -40,11 +44,12 @@ class DataTerm:
         self._outer = A._outer_spectrum() if structured else None
         self._normal = A._normal_spectrum() if structured else None
         self._nearby = A._nearby_spectrum() if self.dtype == back.dtype else None
+        self._last_solution: Array | None = None
 
     @cached_property
     def gain(self) -> float:
         """About the largest singular value."""
-        if spectrum := self._outer or self._nearby:
+        if spectrum := self._normal or self._nearby:
             return math.sqrt(np.max(spectrum.values))
         x = self._probe() + 1  # smooth arrays are often the most visible
         for _ in range(10):
@@ -68,42 +73,58 @@ class DataTerm:
         visible = power > 1e-6 * self.gain**2 * ones.size
         level = np.sum(response.conj() * self.y) / power if visible else 0
         flat = self._in_domain(ones * level).astype(self.dtype)
-        return self.step(flat, 0.05, guess=flat)
+        return self.step(flat, 0.05)
 
-    def step(self, centre: Array, damping: float, *, guess: Array) -> Array:
+    def step(self, centre: Array, damping: float) -> Array:
         """Minimise ``||A x - y||^2 + damping * gain^2 * ||x - centre||^2``.
 
-        Without structure, a few conjugate-gradient steps improve on `guess`.
+        Without exact structure, a few conjugate-gradient steps go on from the last call's answer.
         """
         shift = max(float(damping), _LEAST_DAMPING) * self.gain**2
+        prediction = self.A._forward(centre)
+        residual = self.y - prediction
         if spectrum := self._outer or self._normal:
             inverse = partial(spectrum.multiply, factors=1 / (spectrum.values + shift))
-            residual = self.y - self.A._forward(centre)
             if self._outer:
                 return centre + self._adjoint(inverse(residual))
             return centre + inverse(self._adjoint(residual))
-
-        prediction = self.A._forward(guess)
-        weights = self._weights(self.A._forward(centre)) if self.counts else None
-
-        def matrix(x: Array) -> Array:
-            if weights is None:
-                return self._in_domain(self.A._normal(x)) + shift * x
-            return self._adjoint(weights * self.A._forward(x)) + shift * x
-
-        residual = (self.y - prediction) * (1 if weights is None else weights)
-        slope = self._adjoint(residual) + shift * (centre - guess)
-        preconditioner = None
-        if self._nearby:
-            factors = 1 / (self._nearby.values + max(shift, _PRECONDITIONER_FLOOR * self.gain**2))
-            preconditioner = partial(self._nearby.multiply, factors=np.float32(factors))
-        return guess + conjugate_gradients(
-            matrix, slope, tol=1e-2, max_iter=_GRADIENT_STEPS, preconditioner=preconditioner
+        if self._nearby is None:
+            return centre + self._solve(
+                lambda x: self._in_domain(self.A._normal(x)) + shift * x, self._adjoint(residual)
+            )
+        # Solving among the measurements leaves what they cannot see, such as the margin beyond a
+        # blurred frame, exactly as the prior made it.
+        noise = shift * self._relative_variance(prediction) if self.counts else shift
+        factors = 1 / (self._nearby.values + max(shift, _PRECONDITIONER_FLOOR * self.gain**2))
+        inverse = partial(self._nearby.multiply, factors=factors.astype(np.float32))
+        multiplier = self._solve(
+            lambda u: self.A._forward(self._adjoint(u)) + noise * u,
+            residual * self.measured,
+            lambda u: self.measured * inverse(u),
         )
+        return centre + self._adjoint(multiplier)
 
-    def _weights(self, means: Array) -> Array:
-        typical = float(self.y.mean())
-        return typical / np.maximum(means, 0.05 * typical)
+    @cached_property
+    def measured(self) -> Array:
+        """Where the data depends on the unknown at all."""
+        probe = np.random.default_rng(0).standard_normal(self.A.in_shape, np.float32)
+        return self.A._forward(probe) != 0
+
+    def _solve(self, matrix: Map, target: Array, preconditioner: Map | None = None) -> Array:
+        start = None
+        if (last := self._last_solution) is not None:
+            image = matrix(last)
+            scale = inner(last, target) / (inner(last, image) or 1)
+            start, target = scale * last, add_scaled(target, -scale, image)
+        steps = _PLAIN_STEPS if preconditioner is None else _PRECONDITIONED_STEPS
+        solution = conjugate_gradients(
+            matrix, target, tol=1e-2, max_iter=steps, preconditioner=preconditioner
+        )
+        self._last_solution = solution if start is None else start + solution
+        return self._last_solution
+
+    def _relative_variance(self, means: Array) -> Array:
+        return np.maximum(means / float(self.y[self.measured].mean()), 0.05)
 
     def _probe(self) -> Array:
         return np.random.default_rng(0).choice([-1, 1], self.A.in_shape).astype(self.dtype)

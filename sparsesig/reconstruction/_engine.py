@@ -57,7 +57,7 @@ def alternate(
         if nonnegative:
             np.maximum(shrunk, 0, out=shrunk)
         centre = extrapolate(shrunk, lookahead, 0.5 * boldness * (index < len(levels) - 1))
-        previous, fitted = fitted, term.step(centre, _COUPLING * (noise / level) ** 2, guess=fitted)
+        previous, fitted = fitted, term.step(centre, _COUPLING * (noise / level) ** 2)
         yield Round(shrunk, fitted)
         momentum = extrapolate(fitted, previous, 0.6 - 0.15 * boldness)
         lookahead = add_scaled(momentum, 0.9 * boldness, fitted - centre)

@@ -21,7 +21,7 @@ def held_out_noise(term: DataTerm, channel_axis: int | None) -> float:
     ``sigma sqrt(1 - d)`` and held-out errors of ``sigma / sqrt(1 - d)``: their product is sigma^2.
     """
     A, y, rng = term.A, term.y, np.random.default_rng(0)
-    measured = A._forward(rng.standard_normal(A.in_shape).astype(term.dtype)) != 0
+    measured = term.measured
     share = min(max(_HELD_OUT_SHARE, _FEWEST_HELD_OUT / max(measured.sum(), 1)), 0.25)
     held = measured & (rng.random(y.shape) < share)
     if not held.any() or held.sum() == measured.sum():

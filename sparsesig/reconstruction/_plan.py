@@ -1,6 +1,7 @@
 """A checked choice of prior, and the run that applies it to one set of measurements."""
 
 import logging
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -78,6 +79,8 @@ class Plan:
             _logger.info("estimated the noise from held-out measurements: sigma=%.4g", sigma * unit)
         else:
             sigma = (self.sigma or 0) / unit
+        if y.dtype.kind == "c":
+            sigma /= math.sqrt(2)  # priors see real numbers
         if contrast > 0:
             x = self._improved(term, x, contrast, sigma, unit, warm, where)
         precision = y.real.dtype

@@ -29,6 +29,7 @@ def reconstruct_mri(
     coil_maps: ArrayLike | None = None,
     sigma: float | None = None,
     method: str = "auto",
+    keep_samples: bool = True,
     workers: int | None = None,
     progress: bool = False,
 ) -> Array:
@@ -40,10 +41,14 @@ def reconstruct_mri(
         Centred, and zero where it was not sampled. Several coils need a fully sampled centre of at
         least 8x8, and their noise should be white and independent.
     coil_maps : array of the shape of `kspace`, optional
-        By default `estimate_coil_maps` finds them, and the image's magnitude is then the root of
-        the sum of the squared coil images.
+        By default `estimate_coil_maps` finds them.
     sigma : float, optional
         The noise of a complex sample. By default it is read from the edge of k-space.
+    keep_samples : bool
+        Use the reconstruction only for what was not sampled, and take the magnitude from the root
+        of the sum of the squared coil images, as scanners do. Nothing measured is then lost, not
+        even to an error of the maps. False gives the reconstruction itself, which has less noise
+        and a black background.
     method, workers, progress
         As for `sparsesig.reconstruct`.
 
@@ -67,9 +72,16 @@ def reconstruct_mri(
             sigma = _edge_noise(kspace, mask)
             _logger.info("estimated the noise from the edge of k-space: sigma=%.4g", sigma)
         A = SampledFourier(mask, coil_maps=maps)
-        return reconstruct(
-            A, kspace.reshape(A.out_shape), sigma=sigma, method=method, progress=progress
-        )
+        y = kspace.reshape(A.out_shape)
+        image = reconstruct(A, y, sigma=sigma, method=method, progress=progress)
+        if not keep_samples:
+            return image
+        coil_images = A._to_coils(image) + _images(y - A._forward(image))
+    if maps is None:
+        return coil_images
+    lengths = np.linalg.norm(maps, axis=0).astype(image.real.dtype)
+    ratios = np.divide(np.linalg.norm(coil_images, axis=0), lengths, out=0 * lengths, where=lengths > 0)
+    return ratios * np.exp(1j * np.angle(A._from_coils(coil_images)))
 
 
 def estimate_coil_maps(kspace: ArrayLike, *, workers: int | None = None) -> Array:
@@ -141,8 +153,12 @@ def _leading_vectors(matrices: Array, starts: Array) -> Array:
 def _blurred_images(centre: Array, box: tuple[slice, ...], shape: tuple[int, ...]) -> Array:
     padded = np.zeros((len(centre), *shape), np.complex64)
     padded[:, *box] = centre * np.outer(*(np.hanning(n + 2)[1:-1] for n in centre.shape[1:]))
-    images = fft.ifft2(fft.ifftshift(padded, (1, 2)), norm="ortho", workers=worker_count())
-    return fft.fftshift(images, (1, 2))
+    return _images(padded)
+
+
+def _images(kspace: Array) -> Array:
+    images = fft.ifft2(fft.ifftshift(kspace, (-2, -1)), norm="ortho", workers=worker_count())
+    return fft.fftshift(images, (-2, -1))
 
 
 def _calibration_box(mask: Array) -> tuple[slice, ...]:

@@ -32,7 +32,7 @@ def scattered(shape):
 def inpaint(image, missing, **options):
     start = np.where(missing, image[~missing].mean(), image)
     damaged = np.where(missing, np.float32("nan"), image)
-    return inpaint_with_dictionary(damaged, missing, start=start, **options)
+    return inpaint_with_dictionary(np.where(missing, start, damaged), missing, **options)
 
 
 def test_wiener_refit_is_the_posterior_mean(rng):
@@ -84,7 +84,7 @@ def test_a_hole_larger_than_a_patch_improves_on_its_start():
     missing = np.zeros(clean.shape, bool)
     missing[:, 22:38, 22:38] = True
     start = np.where(missing, np.clip((np.arange(60, dtype=np.float32) - 21.5) / 16, 0, 1), clean)
-    filled = inpaint_with_dictionary(clean, missing, start=start)
+    filled = inpaint_with_dictionary(np.where(missing, start, clean), missing)
     assert error(filled, clean) < 0.8 * error(start, clean)
 
 

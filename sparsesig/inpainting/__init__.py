@@ -1,0 +1,5 @@
+"""Filling in missing samples."""
+
+from ._inpaint import inpaint
+
+__all__ = ["inpaint"]

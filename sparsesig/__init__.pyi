@@ -1,4 +1,5 @@
 from . import denoising as denoising
+from . import io as io
 from . import losses as losses
 from . import operators as operators
 from . import penalties as penalties

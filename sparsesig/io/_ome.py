@@ -1,0 +1,59 @@
+"""The XML of an OME-TIFF, which is carried over whole so that no annotation is lost."""
+
+from typing import Any
+from xml.dom import minidom
+
+import numpy as np
+
+_TYPES = {
+    "bool": "bit",
+    "float32": "float",
+    "float64": "double",
+    "complex64": "complex",
+    "complex128": "double-complex",
+} | {name: name for name in ("int8", "int16", "int32", "uint8", "uint16", "uint32")}
+
+
+def ome_type(dtype: np.dtype[Any]) -> str:
+    if dtype.name not in _TYPES:
+        raise ValueError(f"OME-TIFF cannot hold {dtype}: set dtype to one of {', '.join(_TYPES)}")
+    return _TYPES[dtype.name]
+
+
+def pixel_sizes(xml: str, series: int) -> dict[str, tuple[float, str]]:
+    """The physical size and its unit, for each axis that has one."""
+    pixels = _elements(minidom.parseString(xml), "Pixels")[series]
+    return {
+        axis: (float(size), pixels.getAttribute(f"PhysicalSize{axis}Unit") or "um")
+        for axis in "XYZ"
+        if (size := pixels.getAttribute(f"PhysicalSize{axis}"))
+    }
+
+
+def rewritten(xml: str, series: int, dtype: np.dtype[Any]) -> bytes:
+    """The XML of a new file that holds this series alone, with its planes in order."""
+    document = minidom.parseString(xml)
+    pixels = _elements(document, "Pixels")[series]
+    image = pixels.parentNode
+    first, *others = _elements(pixels, "TiffData")
+    for element in _elements(document, "Image") + _elements(document, "ImageRef"):
+        if element.getAttribute("ID") != image.getAttribute("ID"):
+            others.append(element)
+    for element in others:
+        element.parentNode.removeChild(element)
+    # A TiffData without attributes stands for all of this file's planes.
+    pixels.replaceChild(document.createElement(first.tagName), first)
+    if pixels.getAttribute("Type") != ome_type(dtype):
+        pixels.setAttribute("Type", ome_type(dtype))
+        _remove_attribute(pixels, "SignificantBits")
+    _remove_attribute(document.documentElement, "UUID")
+    return document.toxml("utf-8")
+
+
+def _elements(parent: Any, name: str) -> list[Any]:
+    return list(parent.getElementsByTagNameNS("*", name))
+
+
+def _remove_attribute(element: Any, name: str) -> None:
+    if element.hasAttribute(name):
+        element.removeAttribute(name)

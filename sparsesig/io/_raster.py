@@ -1,0 +1,87 @@
+"""What every format's reader returns and every writer takes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .._core.arrays import Array, Shape
+
+MICROMETRES_PER_INCH = 25_400
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    """Pixels as they are stored, alpha included, and what the file says about them."""
+
+    pixels: Array
+    axes: str
+    colour: str = "grey"  # or "rgb", "cmyk", or the name of another TIFF photometric
+    alpha_index: int | None = None  # along the axis S
+    premultiplied: bool = False
+    spacing: Mapping[str, float] = field(default_factory=dict)  # in micrometres
+    nodata: float | None = None
+    profile: bytes | None = None
+    exif: bytes | None = None
+    orientation: int = 1  # as in TIFF: how a viewer should turn the pixels
+    geo_tags: tuple[Any, ...] = ()
+    n_series: int = 1
+    native: Any = None  # the rest, which only the format that it came from understands
+
+    @property
+    def n_samples(self) -> int:
+        return self.pixels.shape[self.axes.index("S")] if "S" in self.axes else 1
+
+    def per_length(self, micrometres: float) -> tuple[float, float] | None:
+        """How many pixels span a length, across and down."""
+        if "X" not in self.spacing or "Y" not in self.spacing:
+            return None
+        return micrometres / self.spacing["X"], micrometres / self.spacing["Y"]
+
+
+class TooLargeError(ValueError):
+    """A file's header announces more than the reader may take."""
+
+
+class Request(NamedTuple):
+    """What the caller of a reader asks for."""
+
+    max_samples: int
+    series: int | None
+
+    def admit(self, shape: Shape) -> None:
+        if (count := math.prod(shape)) > self.max_samples:
+            raise TooLargeError(
+                f"holds {count:,} samples ({'x'.join(map(str, shape))}), past the limit of "
+                f"{self.max_samples:,}: raise max_samples to read it"
+            )
+
+
+def plain_raster(pixels: Array, axes: str | None = None) -> Raster:
+    """Read a bare array in the usual way: a last axis of 3 is RGB, and one of 4 is RGBA."""
+    if axes is None:
+        last = "YXS" if pixels.ndim > 2 and pixels.shape[-1] in (3, 4) else "YX"[-pixels.ndim :]
+        axes = last.rjust(pixels.ndim, "Q")
+    samples = pixels.shape[axes.index("S")] if "S" in axes else 1
+    colour = "rgb" if samples in (3, 4) else "grey"
+    return Raster(pixels, axes, colour, samples - 1 if samples in (2, 4) else None)
+
+
+def as_axis_letters(value: Any, shape: Shape) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"axes must be a string such as 'TYX', not {type(value).__name__}")
+    axes = value.upper()
+    if len(axes) != len(shape) or not set(axes) <= set("TZCYXSQ"):
+        raise ValueError(
+            f"axes must be one of the letters T, Z, C, Y, X, S and Q for each axis of shape "
+            f"{shape}, not {value!r}"
+        )
+    if "X" not in axes or any(axes.count(letter) > 1 for letter in "TZCYXS"):
+        raise ValueError(f"axes must include X and repeat no letter but Q, not {value!r}")
+    return axes
+
+
+def spacing_from(counts: Any, micrometres: float) -> dict[str, float]:
+    """The spacing of pixels of which `counts`, across and down, span a length."""
+    pairs = zip("XY", map(float, counts), strict=False)
+    return {axis: micrometres / count for axis, count in pairs if 0 < count < math.inf}

@@ -1,0 +1,113 @@
+"""Write TIFF, in the dialect and the layout of the file that the image came from."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION
+
+from ._ome import ome_type, rewritten
+from ._raster import MICROMETRES_PER_INCH, Raster
+from ._tiff_read import NODATA_TAG, Native
+
+_LARGEST_CLASSIC = 2**31  # bytes of pixels, leaving room for compression that expands them
+_ORIENTATION_TAG = 274
+_PHOTOMETRICS = {"grey": "minisblack", "rgb": "rgb", "cmyk": "separated"}
+_PREDICTED = (COMPRESSION.LZW, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE, COMPRESSION.ZSTD)
+_IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
+_IMAGEJ_COUNTS = ("ImageJ", "images", "channels", "slices", "frames")
+
+
+def write_ome_tiff(path: Path, raster: Raster) -> None:
+    write_tiff(path, raster, ome=True)
+
+
+def write_tiff(path: Path, raster: Raster, *, ome: bool = False) -> None:
+    native = raster.native if isinstance(raster.native, Native) else _new_native(raster)
+    if native.indexed is not None and not ome:
+        indexed, palette = native.indexed
+        colours = palette.take(indexed.pixels, axis=0)
+        if colours.dtype == raster.pixels.dtype and np.array_equal(colours, raster.pixels):
+            raster = indexed
+    as_read = native.axes_as_read or raster.axes
+    if as_read.find("S") != raster.axes.find("S"):  # the file's layout no longer fits
+        native = _new_native(raster)._replace(
+            byteorder=native.byteorder, storage=native.storage, tags=native.tags
+        )
+        ome = ome or "Z" in raster.spacing
+    elif as_read != raster.axes and native.dialect not in ("imagej", "ome"):
+        native = native._replace(axes=raster.axes)
+    pixels = raster.pixels
+    if pixels.real.itemsize > 8:
+        raise ValueError(f"TIFF cannot hold {pixels.dtype}: set dtype")
+    settings = native.layout | native.storage | _dialect(raster, native, ome)
+    colormap = settings.get("colormap")
+    if colormap is not None and (pixels.dtype.kind, 256**pixels.itemsize) != (
+        "u",
+        colormap[0].size,
+    ):
+        settings |= {"colormap": None, "photometric": "minisblack"}
+    if pixels.ndim == 1:  # tifffile takes a signal only without a photometric
+        settings["photometric"] = None
+    tifffile.imwrite(
+        path,
+        pixels,
+        bigtiff=pixels.nbytes > _LARGEST_CLASSIC and not settings.get("imagej"),
+        byteorder=native.byteorder,  # type: ignore[arg-type]
+        predictor=settings["compression"] in _PREDICTED and pixels.dtype.char in "bBhHiI",
+        iccprofile=raster.profile,
+        software="sparsesig",
+        extratags=_tags(raster, native),
+        **settings,
+    )
+
+
+def _new_native(raster: Raster) -> Native:
+    """The plainest file that holds an image from elsewhere."""
+    layout: dict[str, Any] = {"photometric": _PHOTOMETRICS[raster.colour]}
+    if raster.n_samples > 1:
+        if not raster.axes.endswith(("YXS", "SYX")):
+            raise ValueError(f"TIFF holds colours as axes YXS or SYX, not {raster.axes}")
+        layout["planarconfig"] = "contig" if raster.axes.endswith("S") else "separate"
+    elif raster.axes.endswith("YXC") and raster.pixels.shape[-1] > 1:
+        layout["planarconfig"] = "contig"
+    if raster.alpha_index is not None:
+        layout["extrasamples"] = ["unassalpha"]
+    storage: dict[str, Any] = {"compression": COMPRESSION.ADOBE_DEFLATE}
+    if dpi := raster.per_length(MICROMETRES_PER_INCH):
+        storage |= {"resolution": dpi, "resolutionunit": "inch"}
+    return Native("plain", None, 0, raster.axes, "<", layout, storage, ())
+
+
+def _dialect(raster: Raster, native: Native, ome: bool) -> dict[str, Any]:
+    """The keywords that make tifffile write the axes and what goes with them."""
+    dtype = raster.pixels.dtype
+    if native.dialect == "ome":
+        xml = rewritten(native.metadata, native.series, dtype)
+        return {"ome": False, "description": xml, "metadata": None}
+    imagej_types = ("uint8",) if "S" in native.axes else _IMAGEJ_TYPES
+    if native.dialect == "imagej" and not ome and dtype.name in imagej_types:
+        kept = {key: value for key, value in native.metadata.items() if key not in _IMAGEJ_COUNTS}
+        return {"imagej": True, "metadata": kept | {"axes": native.axes.replace("I", "Z")}}
+    if ome or native.dialect == "imagej":
+        ome_type(dtype)
+        axes = raster.axes.replace("I", "Q")
+        if not axes.endswith(("YX", "YXS")) or axes.count("Q") > 1:
+            raise ValueError(f"OME-TIFF needs named axes that end in YX or YXS, not {raster.axes}")
+        sizes = {f"PhysicalSize{axis}": size for axis, size in raster.spacing.items()}
+        return {"ome": True, "description": None, "metadata": sizes | {"axes": axes}}
+    one_page = ("YXS", "SYX") if raster.n_samples > 1 else ("YX",)
+    if native.dialect != "shaped" and raster.axes in one_page:
+        return {"metadata": None}
+    kept = {k: v for k, v in (native.metadata or {}).items() if k not in ("shape", "truncated")}
+    return {"metadata": kept | {"axes": native.axes}}
+
+
+def _tags(raster: Raster, native: Native) -> list[Any]:
+    tags = [*native.tags, *raster.geo_tags]
+    if raster.nodata is not None:
+        tags.append((NODATA_TAG, "s", 0, str(raster.nodata).removesuffix(".0"), True))
+    if raster.orientation != 1:
+        tags.append((_ORIENTATION_TAG, "H", 1, raster.orientation, False))
+    return tags

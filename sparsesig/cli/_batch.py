@@ -1,0 +1,143 @@
+"""Do one job for each input, so that a bad file costs one line and stops no other."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .. import io
+from .._core.files import replacing
+from .._core.progress import progress_bar
+from .._core.threads import using_workers
+from ..io._formats import SUFFIXES
+from ..io._read import MAX_SAMPLES
+from ._console import report_error, reporting
+from ._paths import Guard, destination, files_in, identity
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_logger = logging.getLogger(__name__)
+
+_FIGURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
+
+
+@dataclass(frozen=True)
+class Job:
+    """One input, and where its result and its figure go."""
+
+    source: Path
+    target: Path
+    figure: Path | None
+    progress: bool
+
+
+class Batch:
+    """The inputs and outputs that the options of `add_batch_command` name.
+
+    `reads` and `writes` are suffixes: of the files to take from a folder, and of those that
+    --output may name. With `gathers`, several inputs may share one output, which is then left to
+    the caller to write. `protected` are further inputs, such as a PSF.
+    """
+
+    def __init__(
+        self,
+        options: argparse.Namespace,
+        *,
+        reads: Sequence[str] = SUFFIXES,
+        writes: Sequence[str] = SUFFIXES,
+        gathers: bool = False,
+        protected: Sequence[Path] = (),
+    ) -> None:
+        named = [Path(text) for text in options.inputs]
+        many = len(named) > 1 or named[0].is_dir()
+        self.output = destination(options.output, "--output", writes, many and not gathers)
+        self.is_gathered = many and not self.output.is_folder
+        self._figures = None
+        if options.figure is not None:
+            self._figures = destination(options.figure, "--figure", _FIGURE_SUFFIXES, many)
+        self._options, self._failed = options, False
+        self._sources = self._expanded(named, reads)
+        self._guard = Guard([*self._sources, *protected], options.overwrite)
+        if self.is_gathered:
+            self._guard.check(self.output.path)
+
+    def run(self, work: Callable[[Job], None], suffix: str | None) -> int:
+        """Return the exit status. Files in a folder get `suffix`, or keep their inputs'."""
+        options, total = self._options, len(self._sources)
+        shown = options.progress
+        if shown is None:
+            shown = sys.stderr.isatty() and not options.quiet
+        with progress_bar(shown and total > 1, "files", total, "file") as bar:
+            for source in self._sources:
+                with self._isolated(source), using_workers(options.workers):
+                    target = self.output.path_for(source, suffix)
+                    figure = self._figures and self._figures.path_for(source, ".comparison.png")
+                    self._do(work, Job(source, target, figure, shown))
+                bar.update()
+        return int(self._failed)
+
+    def _do(self, work: Callable[[Job], None], job: Job) -> None:
+        job.source.stat()  # a missing input is the first thing to report
+        targets = [] if self.is_gathered else [job.target]
+        for target in targets:
+            self._guard.check(target, in_place_of=job.source)
+        if job.figure is not None:
+            if identity(job.figure) == identity(job.target):
+                raise ValueError(f"{job.figure} cannot take both the result and the figure")
+            self._guard.check(job.figure)
+            targets.append(job.figure)
+        before = {target: identity(target) for target in targets}
+        for target in targets:
+            target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            work(job)
+        finally:
+            for target in targets:
+                if identity(target) != before[target]:
+                    self._guard.record(target, job.source)
+                    _logger.info("wrote %s", target)
+
+    def _expanded(self, named: list[Path], suffixes: Sequence[str]) -> list[Path]:
+        sources = []
+        for path in named:
+            with self._isolated(path):
+                sources += files_in(path, suffixes) if path.is_dir() else [path]
+        return list(dict.fromkeys(sources))
+
+    @contextmanager
+    def _isolated(self, source: Path) -> Iterator[None]:
+        try:
+            with reporting(source, self._options.quiet):
+                yield
+        except Exception as error:  # whatever one file provokes, the others go on
+            report_error(error, source)
+            self._failed = True
+
+
+def read_input(path: Path, options: argparse.Namespace) -> io.ImageFile:
+    limit = options.max_samples or MAX_SAMPLES
+    image = io.read(path, axes=options.axes, series=options.series, max_samples=limit)
+    _logger.info("read %s", image._summary())
+    return image
+
+
+def read_companion(path: Path, options: argparse.Namespace) -> io.ImageFile:
+    """Read a file that serves all inputs, such as a PSF or a mask."""
+    with reporting(path, options.quiet):
+        return io.read(path, max_samples=options.max_samples or MAX_SAMPLES)
+
+
+@contextmanager
+def drawing(path: Path, size: tuple[float, float]) -> Iterator["Figure"]:
+    """Yield an empty figure, which needs no display, and save it."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=size, dpi=130, layout="constrained")
+    yield figure
+    with replacing(path) as temporary:
+        figure.savefig(temporary, format=path.suffix[1:].lower(), bbox_inches="tight")

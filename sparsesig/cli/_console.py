@@ -1,0 +1,73 @@
+"""What the command prints: one line for each thing, under the name of the file that it concerns."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from tqdm import tqdm
+
+
+def printable(text: object) -> str:
+    """File names may hold line breaks, terminal escapes and bytes of no encoding."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def report_error(error: Exception, source: Path | None = None) -> None:
+    if isinstance(error, OSError) and error.strerror and error.filename:
+        cause = f"{error.filename}: {error.strerror}"
+    elif isinstance(error, MemoryError):
+        cause = "there is not enough memory"
+    elif isinstance(error, OSError | ValueError | TypeError):
+        cause = str(error)
+    else:
+        cause = f"{type(error).__name__}: {error}"
+    _print(f"sparsesig: {_about(source, cause)}", sys.stderr)
+
+
+@contextmanager
+def reporting(source: Path | None, quiet: bool) -> Iterator[None]:
+    """Print the package's log on standard output, and warnings on standard error."""
+
+    def show_warning(message: Any, *_: Any, **__: Any) -> None:
+        _print(f"sparsesig: warning: {_about(source, str(message))}", sys.stderr)
+
+    logger, handler = logging.getLogger("sparsesig"), _Printer(source)
+    level = logger.level
+    logger.setLevel(logging.WARNING if quiet else logging.INFO)
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = show_warning
+            yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+class _Printer(logging.Handler):
+    def __init__(self, source: Path | None) -> None:
+        super().__init__()
+        self.source = source
+        self.seen: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # The frames of a film would each say the same.
+        if (message := record.getMessage()) not in self.seen:
+            self.seen.add(message)
+            _print(_about(self.source, message), sys.stdout)
+
+
+def _about(source: Path | None, message: str) -> str:
+    is_named = source is None or message.startswith((f"{source} ", f"{source}:"))
+    return message if is_named else f"{source}: {message}"
+
+
+def _print(line: str, stream: TextIO) -> None:
+    encoding = stream.encoding or "utf-8"
+    tqdm.write(printable(line).encode(encoding, "backslashreplace").decode(encoding), stream)
+    stream.flush()

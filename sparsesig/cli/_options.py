@@ -1,0 +1,89 @@
+"""The options that subcommands share."""
+
+import argparse
+import math
+from typing import Any
+
+_DTYPES = ("uint8", "uint16", "uint32", "int8", "int16", "int32", "float32", "float64")
+_FORMATS = ("tif", "ome.tif", "png", "jpg", "bmp", "webp", "npy")
+
+
+def add_batch_command(commands: Any, name: str, summary: str, output: str) -> Any:
+    """A subcommand of the form ``name INPUT... -o OUTPUT``."""
+    parser = commands.add_parser(
+        name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
+    )
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, or folders of them")
+    add = parser.add_argument_group("output").add_argument
+    add("-o", "--output", required=True, help=output)
+    add("--overwrite", action="store_true", help="replace files that exist")
+    add("--figure", metavar="PATH", help="draw a before-and-after figure: a file, or a folder")
+    add = parser.add_argument_group("reading").add_argument
+    add("--axes", help="what a file's axes are, such as ZYX for a volume or TYX for a film")
+    add("--series", type=int, metavar="N", help="which image of a TIFF with several, from 0")
+    add(
+        "--max-samples",
+        type=count,
+        metavar="N",
+        help="refuse files with more values than this (default: 5e8)",
+    )
+    add = parser.add_argument_group("running").add_argument
+    add("--workers", type=count, metavar="N", help="threads to use (default: all CPUs)")
+    add(
+        "--progress",
+        action=argparse.BooleanOptionalAction,
+        help="show progress bars (default: on a terminal)",
+    )
+    add("-q", "--quiet", action="store_true", help="print only warnings and errors")
+    return parser
+
+
+def add_image_command(commands: Any, name: str, summary: str) -> Any:
+    """A subcommand that writes an image for each input."""
+    parser = add_batch_command(commands, name, summary, "an image file, or a folder")
+    add = parser.add_argument_group("writing").add_argument
+    add("--format", choices=_FORMATS, help="of the files in a folder (default: each input's own)")
+    add("--dtype", choices=_DTYPES, help="the type to store, not rescaled (default: the input's)")
+    return parser
+
+
+def add_table_command(commands: Any, name: str, summary: str) -> Any:
+    """A subcommand that writes what it finds as CSV."""
+    output = "one .csv file for all inputs, or a folder with one for each"
+    return add_batch_command(commands, name, summary, output)
+
+
+def count(text: str) -> int:
+    """A positive whole number, which may be written as 2e9."""
+    number = float(text)
+    if not (number >= 1 and number.is_integer()):
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text}")
+    return int(number)
+
+
+def number(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise argparse.ArgumentTypeError(f"must be finite, not {text}")
+    return value
+
+
+def positive(text: str) -> float:
+    if (value := number(text)) <= 0:
+        raise argparse.ArgumentTypeError(f"must be positive, not {text}")
+    return value
+
+
+def nonnegative(text: str) -> float:
+    if (value := number(text)) < 0:
+        raise argparse.ArgumentTypeError(f"must not be negative, but it is {text}")
+    return value
+
+
+def levels(text: str) -> list[float]:
+    """Numbers with commas between them, none negative."""
+    return [nonnegative(part) for part in text.split(",")]
+
+
+def lengths(text: str) -> list[float]:
+    """Positive numbers with commas between them."""
+    return [positive(part) for part in text.split(",")]

@@ -1,0 +1,81 @@
+"""Which files a batch reads, where it writes, and what it must not replace."""
+
+import os
+from collections.abc import Hashable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Destination(NamedTuple):
+    """A file, or a folder in which files take their inputs' names."""
+
+    path: Path
+    is_folder: bool
+
+    def path_for(self, source: Path, suffix: str | None) -> Path:
+        if not self.is_folder:
+            return self.path
+        if suffix is None:
+            return self.path / source.name
+        return self.path / (source.stem.removesuffix(".ome") + suffix)
+
+
+def destination(text: str, option: str, suffixes: Sequence[str], many: bool) -> Destination:
+    """A name with one of `suffixes` is a file; one with no suffix or a final slash, a folder."""
+    path = Path(text)
+    if not text:
+        raise ValueError(f"{option} is empty")
+    if os.path.isdir(path) or text.endswith(("/", os.sep)) or not path.suffix:
+        if path.exists() and not path.is_dir():
+            raise ValueError(f"{option} {text} is a file, not a folder")
+        return Destination(path, True)
+    if not text.lower().endswith(tuple(suffixes)):
+        raise ValueError(f"{option} {text} must end in {', '.join(suffixes)}, or in / for a folder")
+    if many:
+        raise ValueError(f"{option} {text} is one file, but several inputs need a folder")
+    if not path.parent.is_dir():
+        raise ValueError(f"{option} {text} lies in a folder that does not exist")
+    return Destination(path, False)
+
+
+def files_in(folder: Path, suffixes: Sequence[str]) -> list[Path]:
+    found = sorted(
+        path
+        for path in folder.iterdir()
+        if path.name.lower().endswith(tuple(suffixes)) and path.name[0] != "." and path.is_file()
+    )
+    if not found:
+        raise ValueError(f"{folder} holds no file that ends in {', '.join(suffixes)}")
+    return found
+
+
+def identity(path: Path) -> Hashable:
+    """Equal for two names of one file, be it through links or a file system that ignores case."""
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+
+
+class Guard:
+    """Even --overwrite replaces no other input of the batch, and none of its results."""
+
+    def __init__(self, inputs: Iterable[Path], overwrite: bool) -> None:
+        self._inputs = {identity(path) for path in inputs}
+        self._results: dict[Hashable, Path] = {}
+        self._overwrite = overwrite
+
+    def check(self, target: Path, in_place_of: Path | None = None) -> None:
+        key = identity(target)
+        if key in self._results:
+            raise ValueError(f"{target} already holds the result of {self._results[key]}")
+        is_in_place = in_place_of is not None and key == identity(in_place_of)
+        if key in self._inputs and not is_in_place:
+            raise ValueError(f"{target} is an input, so it cannot take this result")
+        if os.path.lexists(target) and not self._overwrite:
+            state = "is the input itself" if is_in_place else "exists"
+            raise ValueError(f"{target} {state}: pass --overwrite to replace it")
+
+    def record(self, target: Path, source: Path) -> None:
+        self._results[identity(target)] = source

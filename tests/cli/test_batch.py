@@ -1,0 +1,131 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+import sparsesig as ss
+
+COPY = "denoise --sigma 0"
+
+
+def make(*names):
+    for value, name in enumerate(names):
+        Path(name).parent.mkdir(exist_ok=True)
+        ss.io.write(name, np.full((4, 5), value, np.uint8))
+
+
+def value_of(name):
+    return ss.io.read(name).data[0, 0]
+
+
+def names_in(folder):
+    return sorted(path.name for path in Path(folder).iterdir())
+
+
+def test_help_loads_nothing_heavy():
+    script = (
+        "import sys\nfrom sparsesig.cli import main\n"
+        "for words in [], ['denoise'], ['spikes']:\n"
+        "    try: main([*words, '--help'])\n"
+        "    except SystemExit: pass\n"
+        "print({'numba', 'matplotlib', 'tifffile'} & set(sys.modules))"
+    )
+    out = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert out.endswith("set()\n")
+    assert "--sigma" in out
+
+
+def test_bad_files_cost_one_line_each_and_stop_nothing(run):
+    make("cut.png", "good.png")
+    Path("cut.png").write_bytes(Path("cut.png").read_bytes()[:50])
+    Path("text.tif").write_text("not an image")
+    status, _, errors = run(f"{COPY} cut.png absent.png text.tif good.png -o out")
+    assert (status, names_in("out")) == (1, ["good.png"])
+    assert errors == [
+        "sparsesig: cut.png cannot be read as PNG: it is cut off",
+        "sparsesig: absent.png: No such file or directory",
+        "sparsesig: text.tif is not a TIFF, PNG, JPEG, BMP, WebP or .npy file",
+    ]
+
+
+def test_a_line_break_in_a_name_stays_on_the_line(run):
+    (error,) = run(f"{COPY} -o out", "two\nlines.png").errors
+    assert "two\\nlines.png" in error
+
+
+@pytest.mark.parametrize("target", ["b.png", "a.png"])
+def test_nothing_is_replaced_without_overwrite(run, target):
+    make("a.png", "b.png")
+    Path("a.png").write_bytes(before := Path("a.png").read_bytes() + b"mark")
+    status, _, (error,) = run(f"{COPY} a.png -o {target}")
+    assert (status, value_of("b.png"), Path("a.png").read_bytes()) == (1, 1, before)
+    assert "--overwrite" in error
+    assert run(f"{COPY} a.png -o {target} --overwrite").status == 0
+    assert value_of(target) == 0
+    assert not Path(target).read_bytes().endswith(b"mark")
+
+
+def test_clashing_names_keep_the_first_result(run):
+    make("x/a.png", "y/a.png", "x/a.tif")
+    status, _, errors = run(f"{COPY} x/a.png y/a.png x/a.tif -o out --format png --overwrite")
+    assert (status, len(errors), value_of("out/a.png")) == (1, 2, 0)
+    assert "already holds the result of" in errors[0]
+
+
+def test_overwrite_spares_other_inputs_and_other_series(run):
+    make("x/a.png", "y/a.png")
+    status, _, (error,) = run(f"{COPY} x/a.png y/a.png -o y --overwrite")
+    assert (status, value_of("y/a.png")) == (1, 1)
+    assert "is an input" in error
+    for side in 4, 5:
+        tifffile.imwrite("two.tif", np.ones((side, side)), append=True)
+    assert "would lose" in run(f"{COPY} two.tif -o two.tif --series 1 --overwrite").errors[0]
+
+
+def test_a_folder_stands_for_its_images(run):
+    make("in/a.png", "in/b.ome.tif", "in/.hidden.png")
+    Path("in/notes.txt").write_text("")
+    assert run(f"{COPY} in -o deep/out --format npy -q") == (0, "", [])
+    assert names_in("deep/out") == ["a.npy", "b.npy"]
+    assert "holds no file" in run(f"{COPY} deep -o out").errors[0]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("a.png b.png -o c.png", "several inputs need a folder"),
+        ("a.png -o c.gif", "must end in"),
+        ("a.png -o absent/c.png", "does not exist"),
+        ("a.png -o b.png/", "is a file"),
+        ("a.png -o c.png --format tif", "contradicts"),
+        ("a.png b.png -o out --method magic", "unknown method 'magic'"),
+        ("a.png -o c.png --max-samples 19", "20 samples"),
+        ("a.png -o c.png --dtype float32", "not float32"),
+        ("a.png -o c.png --axes ZYX", "axes must"),
+        ("a.png -o c.png --figure b.png", "--overwrite"),
+        ("a.png -o c.png --figure a.png --overwrite", "is an input"),
+        ("a.png -o c.png --figure c.png", "both"),
+    ],
+)
+def test_mistakes_are_reported_once_and_write_nothing(run, words, cause):
+    make("a.png", "b.png")
+    status, _, (error,) = run(f"{COPY} {words}")
+    assert (status, names_in(".")) == (1, ["a.png", "b.png"])
+    assert cause in error
+
+
+@pytest.mark.parametrize("words", ["--sigma=-1", "--sigma nan", "--workers 0", "--max-samples x"])
+def test_wrong_numbers_are_usage_errors(run, words):
+    with pytest.raises(SystemExit, match="2"):
+        run(f"denoise a.png -o b.png {words}")
+
+
+def test_progress_shows_on_a_terminal_only(run, monkeypatch):
+    make("a.png", "b.png")
+    assert not run(f"{COPY} a.png b.png -o piped").errors
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "2/2" in run(f"{COPY} a.png b.png -o shown").errors[-1]
+    assert not run(f"{COPY} a.png b.png -o hidden --no-progress").errors

@@ -1,0 +1,90 @@
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+
+import sparsesig as ss
+
+DENOISE = "denoise --method wavelet"
+
+
+def denoised(data, **options):
+    return ss.denoise(data, method="wavelet", **options)
+
+
+@pytest.mark.parametrize(
+    "pixels", [np.array([[2**62 + 1, -3]]), np.array([[np.inf, np.nan, 0.1]], np.float16)]
+)
+def test_sigma_zero_copies_every_bit(run, pixels):
+    tifffile.imwrite("a.tif", pixels)
+    assert run("denoise a.tif -o b.tif --sigma 0 -q") == (0, "", [])
+    np.testing.assert_array_equal(tifffile.imread("b.tif"), pixels, strict=True)
+
+
+def test_colours_are_filtered_as_in_python_and_alpha_is_not(run, rng):
+    pixels = rng.normal(30_000, 500, (32, 32, 4)).astype(np.uint16)
+    Path("a.png").write_bytes(imagecodecs.png_encode(pixels))
+    status, out, _ = run(f"{DENOISE} a.png -o b.png --strength 0.8 --workers 1")
+    result = imagecodecs.png_decode(Path("b.png").read_bytes())
+    expected = denoised(pixels[..., :3], channel_axis=-1, strength=0.8)
+    np.testing.assert_allclose(result[..., :3], expected, atol=0.51)
+    np.testing.assert_array_equal(result[..., 3], pixels[..., 3], strict=True)
+    assert status == 0
+    assert (
+        f"a.png: estimated the noise: {ss.estimate_noise(pixels[..., :3], channel_axis=-1)}" in out
+    )
+
+
+def test_time_points_and_channels_are_not_depth(run, rng):
+    pixels = rng.normal(100, 5, (2, 5, 2, 16, 16)).astype(np.float32)
+    tifffile.imwrite("a.tif", pixels, imagej=True, metadata={"axes": "TZCYX"})
+    run(f"{DENOISE} a.tif -o b.tif --sigma 5,4")
+    expected = [denoised(volume, sigma=[5, 4], channel_axis=1) for volume in pixels]
+    np.testing.assert_allclose(tifffile.imread("b.tif"), expected, rtol=1e-5)
+
+
+def test_an_unexplained_axis_counts_frames_unless_named(run, rng):
+    np.save("a.npy", stack := rng.normal(100, 5, (6, 16, 16)))
+    run(f"{DENOISE} a.npy -o frames.npy --sigma 5")
+    run(f"{DENOISE} a.npy -o volume.npy --sigma 5 --axes ZYX")
+    np.testing.assert_allclose(np.load("frames.npy"), [denoised(plane, sigma=5) for plane in stack])
+    np.testing.assert_allclose(np.load("volume.npy"), denoised(stack, sigma=5))
+
+
+def test_the_noise_of_a_film_is_estimated_once(run, rng):
+    film = rng.normal(100 * np.arange(5)[:, None, None], 5, (5, 32, 32))
+    film[1] = np.nan
+    np.save("a.npy", film)
+    out = run(f"{DENOISE} a.npy -o b.npy").out
+    assert out.count("estimated") == 1
+    assert float(out.split("sigma=")[1].split(",")[0]) == pytest.approx(5, rel=0.1)
+    assert np.isnan(np.load("b.npy")).all(axis=(1, 2)).tolist() == [0, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize(("dtype", "hole"), [("i2", -9999), ("f4", -9999), ("f4", np.inf)])
+def test_missing_pixels_stay_and_do_not_spread(run, rng, dtype, hole):
+    pixels = rng.normal(100, 5, (32, 32)).astype(dtype)
+    pixels[8:14, 8:14] = hole
+    tifffile.imwrite("a.tif", pixels, extratags=[(42113, "s", 0, "-9999")])
+    assert run(f"{DENOISE} a.tif -o b.tif").status == 0
+    result = tifffile.imread("b.tif")
+    np.testing.assert_array_equal(result == hole, pixels == hole)
+    assert np.abs(result[pixels != hole] - 100).max() < 6
+
+
+def test_the_clipped_share_is_printed_for_each_file(run):
+    for name in "a.npy", "b.npy":
+        np.save(name, [[1.0, 2.0], [3.0, 400.0]])
+    status, _, errors = run("denoise a.npy b.npy -o out --sigma 0 --dtype uint8 --format png")
+    assert status == 0
+    assert [line.split(" of ")[0] for line in errors] == [
+        f"sparsesig: warning: {name}.npy: 25%" for name in "ab"
+    ]
+
+
+def test_a_file_name_is_plain_text_in_the_figure(run):
+    np.save(name := "$_$.npy", np.eye(4))
+    assert run(f"denoise {name} -o out --sigma 0 --figure out").status == 0
+    assert ss.io.read("out/$_$.comparison.png").data.std() > 0

@@ -9,7 +9,6 @@ from .._core.arrays import Array, Shape, working_dtype
 from ..io import ImageFile
 from ..noise import NoiseModel, estimate_noise
 
-_MOST_NOISE_FRAMES = 16
 _ENOUGH_FOR_NOISE = 1 << 24  # samples
 
 
@@ -54,7 +53,7 @@ class Frames:
     def estimate_noise(self) -> NoiseModel:
         """One model for the whole file, so that a film does not flicker."""
         enough = math.ceil(_ENOUGH_FOR_NOISE / (self.n_channels * math.prod(self.shape)))
-        picked = np.linspace(0, len(self) - 1, min(len(self), _MOST_NOISE_FRAMES, enough))
+        picked = np.linspace(0, len(self) - 1, min(len(self), enough))
         sample = [self[index] for index in np.rint(picked).astype(int)]
         # Planes are piled up, so that no block of the estimate straddles two frames.
         join = np.stack if len(self.shape) == 2 and len(sample) > 1 else np.concatenate

@@ -1,6 +1,7 @@
 from . import deblurring as deblurring
 from . import denoising as denoising
 from . import dictionary as dictionary
+from . import io as io
 from . import losses as losses
 from . import operators as operators
 from . import penalties as penalties

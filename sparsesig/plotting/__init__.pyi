@@ -1,4 +1,5 @@
 from ._atoms import plot_atoms as plot_atoms
+from ._comparison import plot_comparison as plot_comparison
 from ._solvers import plot_convergence as plot_convergence
 from ._solvers import plot_path as plot_path
 from ._solvers import plot_selection as plot_selection

@@ -14,6 +14,7 @@ _FLATTEST_SHARE = 1 / 8
 # Rings of frequency, from low to high. Correlation shows as a fall between the middle ones.
 _RING_EDGES = (0.0, 0.2, 0.33, 0.52, 0.75, 1.0)
 _LEAST_FALL = 1.6
+_WHITE_FALL = 1.25
 # The scatter of block energies over that of Gaussian noise. Texture comes and goes, so has more.
 _CLEAN_SCATTER = 1.25
 _MOST_SCATTER = 1.4
@@ -52,7 +53,7 @@ def with_spectrum(blocks: Blocks, white: NoiseModel) -> NoiseModel | None:
         usable = votes > 0
     rings = np.digitize(blocks.frequencies, _RING_EDGES, right=True) - 1
     glimpse = blocks.coefficients[:, np.flatnonzero(usable)[:: usable.sum() // _BLOCKS_PER_BIN]]
-    if _fall(np.median(glimpse.sum(axis=0) ** 2, axis=0), rings) < _LEAST_FALL**0.5:
+    if _fall(np.median(glimpse.sum(axis=0) ** 2, axis=0), rings) < _WHITE_FALL:
         return None  # plainly white, which is the common case
     means = blocks.means[:, usable]
     shape = _relative_variance(white, means)
@@ -72,7 +73,9 @@ def with_spectrum(blocks: Blocks, white: NoiseModel) -> NoiseModel | None:
     def measure(power: Array) -> Array:
         return np.median([_crossed_mean(power, choice) for choice in clean], axis=0)
 
-    if _fall(measure(brightness), rings) < _LEAST_FALL:
+    # Spots of one size can pass for correlated noise, but then the dark between them is white.
+    weakest = min(_fall(_crossed_mean(brightness, choice), rings) for choice in clean)
+    if _fall(measure(brightness), rings) < _LEAST_FALL or weakest < _WHITE_FALL:
         return None
     # Cameras smooth some intensities more than others, and those tend to look the cleanest.
     middle = (rings == 2) | (rings == 3)

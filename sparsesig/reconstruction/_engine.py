@@ -13,8 +13,8 @@ from .._core.vectors import add_scaled, extrapolate
 from ._data_term import DataTerm
 from ._priors import Prior
 
-_FIRST_LEVEL = 1.1  # of the contrast
-_LEAST_LEVEL = 0.03
+_FIRST_LEVEL = 1.2  # of the contrast
+_LEAST_LEVEL = 0.04
 _NOISE_LEVEL = 1.15  # of the noise
 _COUPLING = 0.375
 _SHRUNK_SHARE = 0.8
@@ -39,7 +39,7 @@ def falling_levels(contrast: float, noise: float, count: int, first: float = _FI
 def rounds_for(term: DataTerm) -> int:
     """Filling in what was never measured takes longer than sharpening what was."""
     coverage, flatness = term.conditioning
-    return 28 if coverage < 0.4 * flatness and flatness > 0.45 else 14
+    return 28 if coverage < 0.4 * flatness and flatness > 0.45 else 16
 
 
 def alternate(

@@ -45,7 +45,7 @@ class LowRankPrior:
 def _search(shape: Shape) -> Search:
     if is_solid(shape):
         return Search((4, 4, 4), (3, 3, 3), (5, 5, 4), 24, locality=0.1)
-    return Search((1, 6, 6), (1, 4, 4), (min(shape[0] - 1, 1), 12, 12), 28, locality=0.1, taper=2.5)
+    return Search((1, 5, 5), (1, 3, 3), (min(shape[0] - 1, 1), 14, 14), 32, locality=0.1, taper=2.5)
 
 
 def wavelet_frame(shape: Shape, channel_axis: int | None) -> UndecimatedWavelet:

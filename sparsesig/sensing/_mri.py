@@ -80,7 +80,9 @@ def reconstruct_mri(
     if maps is None:
         return coil_images
     lengths = np.linalg.norm(maps, axis=0).astype(image.real.dtype)
-    ratios = np.divide(np.linalg.norm(coil_images, axis=0), lengths, out=0 * lengths, where=lengths > 0)
+    ratios = np.divide(
+        np.linalg.norm(coil_images, axis=0), lengths, out=0 * lengths, where=lengths > 0
+    )
     return ratios * np.exp(1j * np.angle(A._from_coils(coil_images)))
 
 

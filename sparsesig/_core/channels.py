@@ -71,6 +71,10 @@ def mix_channels(matrix: Array, stack: Array) -> Array:
     return stack if len(stack) == 1 else np.einsum("ij,j...->i...", matrix.astype("f4"), stack)
 
 
+def in_any_channel(masks: Array) -> Array:
+    return np.asarray(masks.any(axis=0))
+
+
 def like_input(result: Array, data: ArrayLike) -> Array:
     """`result`, masked where `data` is."""
     if isinstance(data, np.ma.MaskedArray):

@@ -45,8 +45,8 @@ def deblur(
     data : array
         NaN and masked entries are missing: they stay as they are and do not spread.
     psf : array
-        The image of a point, with as many axes as `data` has besides its channels. It is scaled to a
-        sum of 1, and centred as in ``scipy.ndimage.convolve``. Remove any background from it first.
+        The image of a point, with as many axes as `data` has besides its channels. It is scaled to
+        a sum of 1, and centred as in ``scipy.ndimage.convolve``. Remove its background first.
     sigma : float, one float per channel, or NoiseModel, optional
         The noise, estimated by default. If its variance grows with the intensity, the fit uses the
         Poisson loss. Correlation is ignored.

@@ -29,9 +29,8 @@ def gaussian_psf(std: float | Sequence[float], *, ndim: int = 2) -> Array:
     >>> ss.deblurring.gaussian_psf((2.0, 1.0, 1.0)).shape
     (17, 9, 9)
     """
-    widths = [
-        as_positive(s, "std") for s in (std if np.ndim(std) else [std] * as_integer(ndim, "ndim"))
-    ]
+    given = np.ravel(std) if np.ndim(std) else [std] * as_integer(ndim, "ndim")
+    widths = [as_positive(width, "std") for width in given]
     reaches = _checked_reaches([4 * width for width in widths], "std")
     profiles = [
         np.diff(special.ndtr((np.arange(-r, r + 2) - 0.5) / s))

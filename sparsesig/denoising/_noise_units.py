@@ -1,7 +1,7 @@
 """Run a denoiser that expects unit white noise on data with any noise model, tile by tile."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
@@ -20,7 +20,8 @@ _LARGEST_SIGNAL = 1e9  # in noise levels; squares of this still fit in single pr
 _LARGEST_CORRECTION = 12.0
 
 
-class UnmixedDenoiser(NamedTuple):
+@dataclass(frozen=True)
+class UnmixedDenoiser:
     """A denoiser that must see the channels as they are, such as one with colour atoms."""
 
     denoiser: Denoiser

@@ -22,7 +22,7 @@ def denoise_tv(noisy: Array) -> Array:
     if noisy[0].size == 1:
         return noisy
     penalty, sample = TV(1, channel_axis=0), _sample(noisy)
-    probe = np.random.default_rng(0).choice(np.float32([-_NUDGE, _NUDGE]), sample.shape)
+    probe = np.random.default_rng(0).choice(np.array([-_NUDGE, _NUDGE], "f4"), sample.shape)
 
     def risk(lam: float) -> float:
         """Stein's estimate of the squared error, with the divergence from a random nudge."""

@@ -46,9 +46,9 @@ def denoise_wavelet(noisy: Array) -> Array:
     def run(job: tuple[int, Tile]) -> None:
         channel, (_, inner, _) = job
         spans = list(zip(inner, margins, strict=True))
-        tile = padded[channel, *(slice(part.start, part.stop + 2 * m) for part, m in spans)]
+        tile = padded[channel][tuple(slice(part.start, part.stop + 2 * m) for part, m in spans)]
         kept = tuple(slice(m, m + part.stop - part.start) for part, m in spans)
-        result[channel, *inner] = _Cascade(tile.shape, axes, levels).denoise(tile)[kept]
+        result[channel][inner] = _Cascade(tile.shape, axes, levels).denoise(tile)[kept]
 
     parts = tiles(shape, _TILE_SAMPLES[len(axes)], 0)
     map_threads(run, [(channel, tile) for channel in range(len(noisy)) for tile in parts])

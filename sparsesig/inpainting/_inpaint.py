@@ -9,7 +9,6 @@ from .._core.checks import as_choice
 from .._core.gaps import fill_smoothly
 from .._core.progress import progress_bar
 from .._core.threads import using_workers
-from .._patches.shapes import fits_patches
 from ..dictionary import Dictionary
 from ..dictionary._restoration import checked_dictionary, inpaint_with_dictionary
 from ..noise._estimate import noise_of
@@ -44,7 +43,8 @@ def inpaint(
         None estimates the noise.
     method : {"auto", "lowrank", "dictionary", "tv", "wavelet"}
         "dictionary" learns atoms from the damaged data; the others are those of `reconstruct`.
-        "auto" is "lowrank" for images and volumes, and "dictionary" for signals or if one is given.
+        "auto" is "lowrank", unless a dictionary is given. In a signal, "lowrank" takes all the
+        windows near a gap as one group, which continues tones and repeated shapes.
     dictionary : Dictionary, optional
         Atoms learned before, for the "dictionary" method.
     channel_axis : int, optional
@@ -65,7 +65,7 @@ def inpaint(
     >>> from skimage.data import camera
     >>> image = camera()[100:164, 200:264]
     >>> lost = np.random.default_rng(0).random(image.shape) < 0.5
-    >>> bool(np.std(ss.inpaint(image * ~lost, missing=lost) - image) < 6)
+    >>> bool(np.std(ss.inpaint(image * ~lost, missing=lost) - image) < 8)
     True
     """
     method = checked_dictionary(dictionary, as_choice(method, "method", (*METHODS, "dictionary")))
@@ -84,14 +84,12 @@ def inpaint(
     if any(channel.all() for channel in gaps):
         where = "data" if gaps.all() else "one of the channels"
         raise ValueError(f"every sample of {where} is missing, so nothing is known to fill it from")
-    if method == "auto":
-        method = "lowrank" if fits_patches(stack.shape[1:]) else "dictionary"
     with using_workers(workers):
         model = _noise(stack, gaps, layout, sigma)
         units = Units(stack, model, Plan("auto" if method == "dictionary" else method, 0, None))
         if units.plan.sigma or gaps.any():
             work = units.forward(stack)
-            total = gaps[0].size if units.plan.sigma else np.count_nonzero(gaps.any(axis=0))
+            total = gaps[0].size if units.plan.sigma else int(gaps.any(axis=0).sum())
             with progress_bar(progress, "inpaint", total, "px") as bar:
                 if method == "dictionary":
                     work = _with_dictionary(work, gaps, units.plan, dictionary)

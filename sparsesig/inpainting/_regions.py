@@ -9,7 +9,7 @@ Box = tuple[slice, ...]
 
 
 def damaged_boxes(missing: Array, margin: int) -> list[tuple[Box, Array]]:
-    """For each cluster of damage: its box with a `margin`, and which entries of the box are its own.
+    """For each cluster of damage: its box with a `margin`, and which entries there are its own.
 
     Clusters are found on a grid of cells, so other damage in a box is at least a cell away.
     """
@@ -40,6 +40,12 @@ def grown(box: Box, margin: int, shape: Shape) -> Box:
         slice(max(s.start - margin, 0), min(s.stop + margin, n))
         for s, n in zip(box, shape, strict=True)
     )
+
+
+def within(box: Box, outer: Box) -> Box:
+    """`box`, counted from the corner of `outer`."""
+    pairs = zip(box, outer, strict=True)
+    return tuple(slice(part.start - whole.start, part.stop - whole.start) for part, whole in pairs)
 
 
 def has_hole(missing: Array, width: int) -> bool:

@@ -10,6 +10,7 @@ from scipy import fft
 from .._core.arrays import Array
 from ._model import BLOCK
 
+_LOW_FREQUENCIES = 0.75
 _ENOUGH_BLOCKS = 3500
 _MOST_BLOCKS = 20_000
 _TOLERATED_CLIPPING = 0.04
@@ -22,6 +23,7 @@ class Blocks(NamedTuple):
     means: Array
     usable: Array
     frequencies: Array  # of each coefficient: its distance from zero, with 1 for Nyquist
+    is_high: Array  # the coefficients that hold the least of an image
     overlap: int  # how many blocks cover a pixel
 
 
@@ -51,8 +53,13 @@ def sample_blocks(stack: Array) -> Blocks:
         if keep.any():
             keep &= _unclipped(channel, keep)
     frequencies = np.hypot(*(i / n for i, n in zip(np.indices(shape), shape, strict=True))).ravel()
-    means = coefficients[..., 0] / math.sqrt(math.prod(shape))
-    return Blocks(coefficients, means, usable, frequencies, density ** (1 + is_planar))
+    # Edges and cut-off spots leak along the axes, so noise is measured away from them.
+    oblique = np.indices(shape).min(axis=0).ravel() >= 2 * is_planar
+    is_high = oblique & (frequencies > min(_LOW_FREQUENCIES, np.median(frequencies)))
+    # High frequencies see little of a block's rim, so neither may the mean that sets their noise.
+    weights = (down**2).T @ (is_high / is_high.sum()).reshape(shape) @ across**2
+    means = np.nan_to_num(np.einsum("cbij,ij->cb", pixels, weights))
+    return Blocks(coefficients, means, usable, frequencies, is_high, density ** (1 + is_planar))
 
 
 def _near_flat(pixels: Array) -> Array:

@@ -18,7 +18,6 @@ from ._model import NoiseModel, as_noise_model
 
 _logger = logging.getLogger(__name__)
 
-_LOW_FREQUENCIES = 0.65
 _FLATTEST_SHARE = 0.2
 _FEWEST_MEASURED = 24
 _MOST_BINS = 12
@@ -78,55 +77,69 @@ def _fit(stack: Array, is_complex: bool, white: bool = False) -> NoiseModel:
         return NoiseModel()
     blocks = sample_blocks(stack)
     fits = np.array([_fit_channel(blocks, channel) for channel in range(len(stack))])
-    variance, intensity, gain, offset = fits.T
+    constant, strict, lenient = (
+        NoiseModel(gain=gain, offset=offset, intensity=intensity)
+        for gain, offset, intensity in fits.transpose(1, 2, 0)
+    )
     if is_complex:
-        model = NoiseModel(offset=variance.reshape(2, -1).sum(axis=0))
+        model = NoiseModel(offset=constant.offset.reshape(2, -1).sum(axis=0))
     elif white:
-        model = NoiseModel(gain=gain, offset=offset, intensity=intensity)
+        model = strict
     else:
-        constant = NoiseModel(offset=variance, intensity=intensity)
-        model = NoiseModel(gain=gain, offset=offset, intensity=intensity)
         model = (
-            with_spectrum(blocks, model)
-            or (with_spectrum(blocks, constant) if model.signal_dependent else None)
-            or with_shared_channels(blocks, model)
+            with_spectrum(blocks, lenient)
+            or (with_spectrum(blocks, constant) if lenient.signal_dependent else None)
+            or with_shared_channels(blocks, strict)
         )
     _logger.info("estimated the noise: %s", model)
     return model
 
 
-def _fit_channel(blocks: Blocks, channel: int) -> tuple[float, float, float, float]:
-    """The best constant variance, the typical intensity, and the best gain and offset."""
+def _fit_channel(blocks: Blocks, channel: int) -> list[tuple[float, float, float]]:
+    """Three fits of gain, offset and typical intensity.
+
+    The first has no gain. The second suits white noise, and the third noise that may fade with
+    frequency.
+    """
     usable = blocks.usable[channel]
     if not usable.any():
-        return 0.0, 0.0, 0.0, 0.0
+        return [(0.0, 0.0, 0.0)] * 3
     coefficients, means = blocks.coefficients[channel], blocks.means[channel, usable]
-    is_high = blocks.frequencies > min(_LOW_FREQUENCIES, np.median(blocks.frequencies))
+    is_high = blocks.is_high
 
     def energy(band: Array) -> Array:
         return np.einsum("ij,ij,j->i", coefficients, coefficients, band / band.sum())[usable]
 
-    texture, noise = energy(~is_high & (blocks.frequencies > 0)), energy(is_high)
-    fewest, typical = _FEWEST_MEASURED * blocks.overlap, float(np.median(means))
+    texture = energy(
+        (blocks.frequencies > 0) & (blocks.frequencies < blocks.frequencies[is_high].min())
+    )
+    noise = energy(is_high)
+    is_highest = blocks.frequencies >= np.sort(blocks.frequencies)[int(0.85 * len(is_high))]
+    finest = energy(is_highest)
 
     def flattest(members: Array) -> Array:
-        count = max(fewest, math.ceil(_FLATTEST_SHARE * len(members)))
+        count = max(_FEWEST_MEASURED * blocks.overlap, math.ceil(_FLATTEST_SHARE * len(members)))
         return members[np.argsort(texture[members], kind="stable")[:count]]
 
+    def variance_in(chosen: Array) -> float:
+        """Fine texture reaches the high frequencies too.
+
+        Unlike noise it fades with frequency and spares some blocks, which gives two bounds that
+        noise alone stays under.
+        """
+        independent = len(chosen) / blocks.overlap
+        slack = 1 + 3 * math.sqrt(2 / (independent * is_highest.sum()))
+        bounds = [_trimmed_mean(noise[chosen]), slack * finest[chosen].mean()]
+        if independent >= 100:
+            bounds.append(1.15 * np.quantile(noise[chosen], 0.1) / _low_quantile(is_high.sum()))
+        return min(bounds)
+
     bins = [flattest(members) for members in _intensity_bins(means, blocks.overlap)]
-    levels = np.array([means[members].mean() for members in bins])
-    line = _significant_line(levels, np.array([_trimmed_mean(noise[members]) for members in bins]))
-    chosen = flattest(np.arange(len(means)))
-    # Fine texture reaches the high frequencies too. Unlike noise it fades with frequency and
-    # spares some blocks, which gives two bounds that noise alone stays under.
-    is_highest = blocks.frequencies >= np.sort(blocks.frequencies)[int(0.85 * len(is_high))]
-    independent = len(chosen) / blocks.overlap
-    slack = 1 + 3 * math.sqrt(2 / (independent * is_highest.sum()))
-    bounds = [slack * energy(is_highest)[chosen].mean()]
-    if independent >= 100:
-        bounds.append(1.15 * np.quantile(noise[chosen], 0.1) / _low_quantile(is_high.sum()))
-    variance = min(_trimmed_mean(noise[chosen]), *bounds)
-    return variance, typical, *(line or (0.0, variance))
+    levels = np.array([means[chosen].mean() for chosen in bins])
+    constant = 0.0, variance_in(flattest(np.arange(len(means))))
+    strict = _significant_line(levels, np.array([variance_in(chosen) for chosen in bins]))
+    lenient = _significant_line(levels, np.array([_trimmed_mean(noise[chosen]) for chosen in bins]))
+    return [(*(line or constant), float(np.median(means))) for line in (None, strict, lenient)]
 
 
 def _low_quantile(degrees: int) -> float:

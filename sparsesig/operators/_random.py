@@ -25,8 +25,8 @@ def as_count(m: int, shape: Shape) -> int:
 def _dense(m: int, n: int, draw: Callable[[int], Array]) -> Array:
     if 8 * m * n > _MOST_DENSE_BYTES:
         raise ValueError(
-            f"a dense matrix with m={m} rows of {n} entries needs {m * n / 2**27:.1f} GiB, over the "
-            "limit of 1 GiB: use Hadamard, RandomDCT or BlockSensing, which need no such matrix"
+            f"a dense matrix with m={m} rows of {n} entries needs {m * n / 2**27:.1f} GiB, over "
+            "the limit of 1 GiB: use Hadamard, RandomDCT or BlockSensing, which need no such matrix"
         )
     matrix = np.empty((m, n))
     for row in matrix:

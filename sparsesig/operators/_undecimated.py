@@ -1,10 +1,10 @@
 """The translation-invariant wavelet transform."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, on_parts
 from .._core.checks import Axes, ShapeLike, as_axes, as_shape
@@ -61,7 +61,7 @@ class UndecimatedWavelet(Operator):
         """An index for each band: the coarse band, then the details from coarse to fine."""
         return [(slice(i, i + 1),) for i in range(self.out_shape[0])]
 
-    def weights(self, *, coarse: float = 0.0, details: float | Sequence[float] = 1.0) -> Array:
+    def weights(self, *, coarse: float = 0.0, details: ArrayLike = 1.0) -> Array:
         """Weights for a penalty, which broadcast to the coefficients.
 
         By default the coarse band goes free. `details` is one number, or one per level from coarse

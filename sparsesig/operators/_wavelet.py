@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -75,7 +75,7 @@ class Wavelet(Operator):
             tuple(band.get(i, slice(None)) for i in range(len(self._order))) for band in by_axis
         ]
 
-    def weights(self, *, coarse: float = 0.0, details: float | Sequence[float] = 1.0) -> Array:
+    def weights(self, *, coarse: float = 0.0, details: ArrayLike = 1.0) -> Array:
         """A weight per coefficient for a penalty; by default the coarse band goes free.
 
         `details` is one number, or one per level from coarse to fine.
@@ -107,7 +107,7 @@ class Wavelet(Operator):
         return np.ascontiguousarray(result.transpose(self._original_order))
 
 
-def band_weights(coarse: float, details: float | Sequence[float], level: int, ndim: int) -> Array:
+def band_weights(coarse: float, details: ArrayLike, level: int, ndim: int) -> Array:
     """One weight per band, in the order of `Wavelet.bands`."""
     given = as_array(details, "details", real=True)
     if given.shape not in ((), (level,)) or given.min() < 0:

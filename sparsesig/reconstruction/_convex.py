@@ -76,5 +76,5 @@ class Convex(NamedTuple):
         if self.method == "tv":
             return TV(lam, channel_axis=self.channel_axis, nonnegative=self.nonnegative)
         frame = wavelet_frame(shape, self.channel_axis)
-        weights = level_weights(frame, _LEVEL_RATIO if len(frame.axes) > 1 else 0.6)
+        weights = level_weights(frame, _LEVEL_RATIO if len(frame.axes) > 1 else 0.5)
         return Analysis(L1(lam, weights=weights), frame, nonnegative=self.nonnegative)

@@ -45,9 +45,9 @@ def rounds_for(term: DataTerm) -> int:
 def alternate(
     term: DataTerm, prior: Prior, start: Array, levels: Array, noises: Array, nonnegative: bool
 ) -> Iterator[Round]:
-    """One round for each of `levels`, trusting the data as if its noise over its gain were `noises`.
+    """One round for each of `levels`, with `noises` as the data's noise over the gain.
 
-    Where the operator samples, both steps overshoot, as in message passing, which halves the rounds.
+    Where the operator samples, both steps overshoot, as in message passing, which saves rounds.
     A blur would only amplify its noise that way.
     """
     boldness = float(np.clip((term.conditioning.flatness - 0.4) / 0.4, 0, 1))

@@ -17,7 +17,7 @@ from ._convex import Convex
 from ._data_term import DataTerm
 from ._engine import contrast_of, falling_levels, restore, rounds_for
 from ._noise_level import held_out_noise
-from ._priors import LowRankPrior, frame_prior, wavelet_frame
+from ._priors import LowRankPrior, frame_prior, wavelet_frame, window_prior
 
 _logger = logging.getLogger(__name__)
 
@@ -39,6 +39,8 @@ class Plan:
     counts: bool = False  # the data are photon counts, and sigma is the root of their mean
     contrast: float | None = None
     progress: bool = False
+    wide: bool = False  # the data has gaps of several pixels
+    window: int | None = None  # with one, a short signal gets a low-rank prior too
 
     def checked(self, shape: Shape) -> "Plan":
         """Validate the user's options, and settle the method for an unknown of `shape`."""
@@ -49,7 +51,7 @@ class Plan:
             if lam is not None or reweightings:
                 raise ValueError("lam and reweightings need method='tv' or method='wavelet'")
             spatial = tuple(n for axis, n in enumerate(shape) if axis != self.channel_axis)
-            method = "lowrank" if fits_patches(spatial) else "wavelet"
+            method = "lowrank" if self.window or fits_patches(spatial) else "wavelet"
         return replace(self, method=method, lam=lam, reweightings=reweightings)
 
     def run(
@@ -101,7 +103,12 @@ class Plan:
         first = {"first": _WARM_LEVEL} if warm else {}
         levels = falling_levels(contrast, sigma / term.gain, rounds_for(term), **first)
         if self.method == "lowrank":
-            prior = LowRankPrior(Layout(self.channel_axis, term.is_complex), where)
+            layout = Layout(self.channel_axis, term.is_complex)
+            prior = (
+                window_prior(layout, self.window)
+                if self.window
+                else LowRankPrior(layout, where, self.wide)
+            )
             with progress_bar(self.progress, "lowrank", len(levels), "round") as bar:
                 return restore(
                     term, prior, x, levels, sigma, nonnegative=self.nonnegative, on_round=bar.update

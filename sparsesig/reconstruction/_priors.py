@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .._core.arrays import Array, Shape
 from .._core.channels import Layout, channel_basis, mix_channels
+from .._core.threads import single_threaded_blas
 from .._patches.filters import low_rank_noise, steepening
 from .._patches.groups import Groups, Search
 from .._patches.shapes import as_volume, is_solid
@@ -17,10 +19,13 @@ _ROUNDS_PER_MATCHING = 3
 
 
 class LowRankPrior:
-    """Groups of similar patches have low rank. With `where`, only those pixels matter."""
+    """Groups of similar patches have low rank.
 
-    def __init__(self, layout: Layout, where: Array | None = None) -> None:
-        self._layout, self._where = layout, where
+    With `where`, only those pixels matter. `wide` patches reach across larger gaps.
+    """
+
+    def __init__(self, layout: Layout, where: Array | None = None, wide: bool = False) -> None:
+        self._layout, self._where, self._wide = layout, where, wide
         self._round = 0
 
     def __call__(self, x: Array, level: float) -> Array:
@@ -35,28 +40,55 @@ class LowRankPrior:
         mixed = mix_channels(self._basis, stack)
         if age == 0:
             where = None if self._where is None else self._where.reshape(stack.shape[1:])
-            self._groups = Groups(mixed[:2], _search(stack.shape[1:]), phase=phase, where=where)
+            self._groups = Groups(
+                mixed[:2], _search(stack.shape[1:], self._wide), phase=phase, where=where
+            )
         noise = mix_channels(
             self._basis.T, low_rank_noise(self._groups, mixed, None, 1, steepening(1.5))
         )
         return x - float(level) * self._layout.from_channels(noise.reshape(shape))
 
 
-def _search(shape: Shape) -> Search:
+def window_prior(layout: Layout, width: int) -> Prior:
+    """For a stretch of signal: all its windows of `width` samples form one group of low rank.
+
+    That is exact for a few damped tones, and holds roughly for anything that repeats.
+    """
+
+    def shrink(x: Array, level: float) -> Array:
+        stack = layout.to_channels(x).astype(float)
+        size = min(width, (stack.shape[1] + 1) // 2)
+        centred = stack - stack.mean(axis=1, keepdims=True)
+        windows = np.hstack(list(sliding_window_view(centred, size, axis=1)))
+        with single_threaded_blas():
+            powers, basis = np.linalg.eigh(windows.T @ windows)
+            edge = (level * np.sqrt(windows.shape).sum()) ** 2
+            noise = windows @ (basis / (1 + (powers / edge) ** 2) @ basis.T)
+        samples = np.add.outer(np.arange(len(windows)), np.arange(size)).ravel()
+        sums = [np.bincount(samples, part.ravel()) for part in np.hsplit(noise, len(stack))]
+        return x - layout.from_channels(np.array(sums) / np.bincount(samples)).astype(x.dtype)
+
+    return shrink
+
+
+def _search(shape: Shape, wide: bool) -> Search:
     if is_solid(shape):
         return Search((4, 4, 4), (3, 3, 3), (5, 5, 4), 24, locality=0.1)
-    return Search((1, 5, 5), (1, 3, 3), (min(shape[0] - 1, 1), 14, 14), 32, locality=0.1, taper=2.5)
+    planes = min(shape[0] - 1, 1)
+    if wide:
+        return Search((1, 8, 8), (1, 4, 4), (planes, 18, 18), 40, locality=0.05, taper=2.5)
+    return Search((1, 5, 5), (1, 3, 3), (planes, 14, 14), 32, locality=0.1, taper=2.5)
 
 
 def wavelet_frame(shape: Shape, channel_axis: int | None) -> UndecimatedWavelet:
     axes = [axis for axis, n in enumerate(shape) if axis != channel_axis and n > 1] or [0]
     deepest = (min(shape[axis] for axis in axes) - 1).bit_length()
-    wavelet, level = ("db2", 5) if len(axes) == 1 else ("haar", 2)
+    wavelet, level = ("sym4", 5) if len(axes) == 1 else ("haar", 2)
     return UndecimatedWavelet(shape, wavelet, level=min(level, deepest), axes=axes)
 
 
 def level_weights(frame: UndecimatedWavelet, ratio: float) -> Array:
-    """Weights of 1 on the finest level, times `ratio` for each coarser, and 0 on the coarse band."""
+    """Weights of 1 on the finest level, times `ratio` for each coarser; 0 on the coarse band."""
     return (
         frame.weights(details=ratio ** np.arange(frame.level)[::-1])
         if frame.level

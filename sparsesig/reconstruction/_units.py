@@ -19,8 +19,10 @@ class Units:
 
     def __init__(self, stack: Array, model: NoiseModel, plan: Plan) -> None:
         step = max(round((stack[0].size / _SAMPLE_SIZE) ** (1 / (stack.ndim - 1))), 1)
-        sample = np.ma.masked_invalid(stack[:, *[slice(None, None, step)] * (stack.ndim - 1)])
-        sample = sample.reshape(len(stack), -1).astype(float)
+        grid = stack[:, *[slice(None, None, step)] * (stack.ndim - 1)].reshape(len(stack), -1)
+        # A regular grid may meet nothing but the gaps of a regular mask.
+        grid = grid if np.isfinite(grid).any(axis=1).all() else stack.reshape(len(stack), -1)
+        sample = np.ma.masked_invalid(grid.astype(float))
         means, variances = sample.mean(axis=1).filled(0), sample.var(axis=1).filled(0)
         counts = plan.lam is None and bool(
             np.all(model.gain > 0) and np.all(model.gain * means + model.offset > 0)

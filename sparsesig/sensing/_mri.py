@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import fft
 
 from .._core.arrays import Array, as_array
+from .._core.channels import in_any_channel
 from .._core.threads import single_threaded_blas, using_workers, worker_count
 from ..operators import SampledFourier
 from ..reconstruction import reconstruct
@@ -61,13 +62,15 @@ def reconstruct_mri(
     True
     """
     kspace = _as_kspace(kspace)
-    mask = kspace.any(axis=0)
+    mask, maps = in_any_channel(kspace != 0), None
     with using_workers(workers):
         if coil_maps is not None:
-            maps = as_array(coil_maps, "coil_maps")
-            maps = as_array(maps[None] if maps.ndim == 2 else maps, "coil_maps", shape=kspace.shape)
-        else:
-            maps = _espirit(kspace) if len(kspace) > 1 else None
+            given = as_array(coil_maps, "coil_maps")
+            maps = as_array(
+                given[None] if given.ndim == 2 else given, "coil_maps", shape=kspace.shape
+            )
+        elif len(kspace) > 1:
+            maps = _espirit(kspace)
         if sigma is None:
             sigma = _edge_noise(kspace, mask)
             _logger.info("estimated the noise from the edge of k-space: sigma=%.4g", sigma)
@@ -117,7 +120,7 @@ def _as_kspace(value: ArrayLike) -> Array:
 def _espirit(kspace: Array) -> Array:
     """Windows of k-space span a subspace; at each pixel, the maps are what that subspace keeps."""
     coils, shape = len(kspace), kspace.shape[1:]
-    box = _calibration_box(kspace.any(axis=0))
+    box = _calibration_box(in_any_channel(kspace != 0))
     centre = kspace[:, *box] / np.abs(kspace).max()
     width = min(_KERNEL, min(centre.shape[1:]) // 2)
     windows = sliding_window_view(centre.astype(complex), (width, width), axis=(1, 2))
@@ -180,8 +183,8 @@ def _calibration_box(mask: Array) -> tuple[slice, ...]:
     if min(sides) < _SMALLEST_CALIBRATION:
         raise ValueError(
             f"kspace has a fully sampled centre of {sides[0]}x{sides[1]}, but estimating coil maps "
-            f"takes {_SMALLEST_CALIBRATION}x{_SMALLEST_CALIBRATION}: is zero frequency in the middle, "
-            "and are the coils on the first axis? Otherwise pass coil_maps="
+            f"takes {_SMALLEST_CALIBRATION}x{_SMALLEST_CALIBRATION}: is zero frequency in the "
+            "middle, and are the coils on the first axis? Otherwise pass coil_maps="
         )
     return centred_box(mask.shape, tuple(sides))
 

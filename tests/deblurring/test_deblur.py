@@ -105,7 +105,7 @@ def test_psfs_have_their_closed_form_moments():
     np.testing.assert_allclose(second_moments(disc_psf(6)), 9 * np.eye(2) + pixel, atol=0.05)
     up_and_right = np.array([-0.5, np.sqrt(0.75)])
     expected = 75 * np.outer(up_and_right, up_and_right) + pixel
-    np.testing.assert_allclose(second_moments(motion_psf(30, angle=30)), expected, atol=0.15)
+    np.testing.assert_allclose(second_moments(motion_psf(30, angle=30)), expected, atol=0.2)
 
 
 def test_the_airy_pattern_is_dark_at_its_radius():

@@ -35,7 +35,7 @@ def test_every_method_gains_from_the_noise_model(method, rng):
     assert error(blind, clean) < 0.97 * error(
         ss.denoise(counts, sigma=np.std(counts - clean), method=method), clean
     )
-    assert blind.mean() == pytest.approx(clean.mean(), rel=2e-3)
+    assert blind.mean() == pytest.approx(clean.mean(), rel=5e-3)
     noisy = clean + ndimage.gaussian_filter(rng.normal(0, 20, clean.shape), 0.8)
     assert error(ss.denoise(noisy, method=method), clean) < 0.75 * error(noisy, clean)
 

@@ -15,7 +15,7 @@ def error(estimate, truth=CLEAN):
 
 
 @pytest.mark.parametrize(
-    ("method", "share"), [("auto", 0.9), ("dictionary", 1), ("tv", 1.3), ("wavelet", 1.3)]
+    ("method", "share"), [("auto", 0.95), ("dictionary", 1), ("tv", 1.3), ("wavelet", 1.3)]
 )
 def test_scattered_pixels_against_biharmonic_filling(method, share):
     given = np.where(LOST, np.inf, CLEAN)

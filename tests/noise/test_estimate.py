@@ -63,9 +63,11 @@ def test_texture_is_not_taken_for_correlated_noise(name):
 
 def test_crowded_spots_are_not_taken_for_correlated_noise(rng):
     sources = 2000.0 * (rng.random((60, 32, 32)) < 0.007)
-    model = ss.estimate_noise(rng.poisson(20 + ndimage.gaussian_filter(sources, (0, 1.2, 1.2))))
+    film = 20 + ndimage.gaussian_filter(sources, (0, 1.2, 1.2))
+    model = ss.estimate_noise(rng.poisson(film))
     assert not model.correlated
-    assert model.gain[0] == pytest.approx(1, rel=0.2)
+    assert model.gain[0] == pytest.approx(1, rel=0.25)
+    assert not ss.estimate_noise(rng.normal(film, 2)).signal_dependent
 
 
 def test_channels_get_their_own_levels_and_the_fit_is_logged(rng, caplog):

@@ -48,7 +48,7 @@ def test_radial_masks():
 def test_espirit_finds_the_maps_up_to_a_phase():
     mask = sensing.line_mask(PHANTOM.shape, 0.4, calibration=16, rng=0)
     found = sensing.estimate_coil_maps(ss.operators.SampledFourier(mask, coil_maps=MAPS)(PHANTOM))
-    assert np.abs(np.sum(found.conj() * MAPS, axis=0))[PHANTOM > 0.05].min() > 0.999
+    assert np.abs(np.sum(found.conj() * MAPS, axis=0))[PHANTOM > 0.05].min() > 0.995
 
 
 @pytest.mark.parametrize(

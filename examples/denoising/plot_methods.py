@@ -14,11 +14,11 @@ import sparsesig as ss
 
 clean = 255 * color.rgb2gray(data.astronaut())[:256, 100:356]
 noisy = np.random.default_rng(0).normal(clean, 25)
-methods = ["wavelet", "dct", "nonlocal", "lowrank"]
+methods = ["tv", "wavelet", "dct", "dictionary", "nonlocal", "lowrank"]
 
 # %%
 crop = np.s_[40:190, 50:200]
-figure, axes = plt.subplots(2, 1 + len(methods), figsize=(14, 5.6), layout="constrained")
+figure, axes = plt.subplots(2, 1 + len(methods), figsize=(16, 5), layout="constrained")
 for name, (top, bottom) in zip(["noisy", *methods], axes.T, strict=True):
     image = noisy if name == "noisy" else ss.denoise(noisy, method=name)
     removed = noisy - (clean if name == "noisy" else image)

@@ -109,13 +109,13 @@ def _fall(spectrum: Array, rings: Array) -> float:
     return min(middle / high, high / highest) if high and highest else 0.0
 
 
-def _odd_coefficients() -> Array:
+def odd_coefficients() -> Array:
     return np.indices((BLOCK, BLOCK)).sum(axis=0).ravel() % 2 == 1
 
 
 def _flattest(power: Array, members: Array, rings: Array) -> tuple[tuple[Array, Array], float]:
     """The flattest members by their even and by their odd coefficients, and their scatter."""
-    odd, telling = _odd_coefficients(), (rings >= 0) & (rings <= 3)
+    odd, telling = odd_coefficients(), (rings >= 0) & (rings <= 3)
     count, power = int(_FLATTEST_SHARE * len(members)), power[members]
     spectrum = np.median(power, axis=0)
     for _ in range(2):
@@ -135,7 +135,7 @@ def _flattest(power: Array, members: Array, rings: Array) -> tuple[tuple[Array, 
 def _crossed_mean(power: Array, choice: tuple[Array, Array]) -> Array:
     """Odd coefficients from the blocks chosen by even ones, and the reverse."""
     return np.where(
-        _odd_coefficients(), power[choice[0]].mean(axis=0), power[choice[1]].mean(axis=0)
+        odd_coefficients(), power[choice[0]].mean(axis=0), power[choice[1]].mean(axis=0)
     )
 
 

@@ -6,6 +6,7 @@ independent, so picking the quietest blocks avoids texture without picking the q
 
 import logging
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +14,8 @@ from numpy.typing import ArrayLike
 from .._core.arrays import Array
 from .._core.channels import Layout, as_channels
 from ._blocks import Blocks, sample_blocks
-from ._correlation import with_shared_channels, with_spectrum
-from ._model import NoiseModel, as_noise_model
+from ._correlation import odd_coefficients, with_shared_channels, with_spectrum
+from ._model import BLOCK, NoiseModel, as_noise_model
 
 _logger = logging.getLogger(__name__)
 
@@ -117,9 +118,9 @@ def _fit_channel(blocks: Blocks, channel: int) -> list[tuple[float, float, float
     is_highest = blocks.frequencies >= np.sort(blocks.frequencies)[int(0.85 * len(is_high))]
     finest = energy(is_highest)
 
-    def flattest(members: Array) -> Array:
+    def flattest(members: Array, ranking: Array) -> Array:
         count = max(_FEWEST_MEASURED * blocks.overlap, math.ceil(_FLATTEST_SHARE * len(members)))
-        return members[np.argsort(texture[members], kind="stable")[:count]]
+        return members[np.argsort(ranking[members], kind="stable")[:count]]
 
     def variance_in(chosen: Array) -> float:
         """Fine texture reaches the high frequencies too.
@@ -134,12 +135,17 @@ def _fit_channel(blocks: Blocks, channel: int) -> list[tuple[float, float, float
             bounds.append(1.15 * np.quantile(noise[chosen], 0.1) / _low_quantile(is_high.sum()))
         return min(bounds)
 
-    bins = [flattest(members) for members in _intensity_bins(means, blocks.overlap)]
-    levels = np.array([means[chosen].mean() for chosen in bins])
-    constant = 0.0, variance_in(flattest(np.arange(len(means))))
-    strict = _significant_line(levels, np.array([variance_in(chosen) for chosen in bins]))
-    lenient = _significant_line(levels, np.array([_trimmed_mean(noise[chosen]) for chosen in bins]))
-    return [(*(line or constant), float(np.median(means))) for line in (None, strict, lenient)]
+    def line(ranking: Array, measure: Callable[[Array], float]) -> tuple[float, float] | None:
+        bins = [flattest(members, ranking) for members in _intensity_bins(means, blocks.overlap)]
+        return _significant_line(*np.transpose([(means[b].mean(), measure(b)) for b in bins]))
+
+    constant = 0.0, variance_in(flattest(np.arange(len(means)), texture))
+    strict, lenient = line(texture, variance_in), None
+    if len(is_high) == BLOCK**2:  # correlated noise is measured in the middle frequencies
+        is_low, odd = (blocks.frequencies > 0) & (blocks.frequencies < 0.75), odd_coefficients()
+        middle = energy(is_low & ~odd & (blocks.frequencies > 0.4))
+        lenient = line(energy(is_low & odd), lambda chosen: _trimmed_mean(middle[chosen]))
+    return [(*(fit or constant), float(np.median(means))) for fit in (None, strict, lenient)]
 
 
 def _low_quantile(degrees: int) -> float:

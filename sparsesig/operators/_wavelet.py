@@ -111,6 +111,6 @@ def band_weights(coarse: float, details: ArrayLike, level: int, ndim: int) -> Ar
     """One weight per band, in the order of `Wavelet.bands`."""
     given = as_array(details, "details", real=True)
     if given.shape not in ((), (level,)) or given.min() < 0:
-        raise ValueError(f"details must be one non-negative number or {level}, not {details}")
+        raise ValueError(f"details must be one non-negative number or {level}, not {given}")
     per_band = np.repeat(np.broadcast_to(given, level), 2**ndim - 1)
     return np.append(as_nonnegative(coarse, "coarse"), per_band)

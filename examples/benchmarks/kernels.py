@@ -1,0 +1,70 @@
+"""How close the patch kernels come to one core's limit on multiply-adds."""
+
+import time
+
+import numpy as np
+from skimage import data
+
+from sparsesig._core.jit import kernel
+from sparsesig._core.simd import load, splat, store
+from sparsesig._core.threads import using_workers
+from sparsesig._patches.filters import low_rank_noise, steepening, thresholded_noise
+from sparsesig._patches.groups import Groups, _candidates
+from sparsesig.denoising._grouped import _searches
+
+
+@kernel
+def multiply_add(values, count):
+    """Eight independent chains in registers: nothing but the arithmetic units limits this."""
+    factor = splat(values[0])
+    a, b, c, d = load(values, 0), load(values, 1), load(values, 2), load(values, 3)
+    e, f, g, h = load(values, 4), load(values, 5), load(values, 6), load(values, 7)
+    for _ in range(count):
+        a, b, c, d = (
+            a * factor + factor,
+            b * factor + factor,
+            c * factor + factor,
+            d * factor + factor,
+        )
+        e, f, g, h = (
+            e * factor + factor,
+            f * factor + factor,
+            g * factor + factor,
+            h * factor + factor,
+        )
+    store(values, 8, a + b + c + d + e + f + g + h)
+
+
+def fastest(call):
+    times = []
+    for _ in range(6):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def main():
+    peak = 64 * 10**7 / fastest(lambda: multiply_add(np.full(16, 0.5, np.float32), 10**7))
+    print(f"limit: {peak / 1e9:.0f} billion single-precision multiply-adds a second")
+    y = np.random.default_rng(0).normal(data.camera() / 25, 1).astype(np.float32)[None, None]
+    first, second, _ = _searches(y.shape[1:])
+    small, large, references = Groups(y, first), Groups(y, second), 127**2
+    k, n = second.group_size, np.prod(second.patch)
+    # Multiply-adds for each reference patch. Symmetric products count half.
+    jobs = {
+        "matching": (lambda: Groups(y, second), 16 * len(_candidates(second)[1])),
+        "thresholding": (lambda: thresholded_noise(small, y, 2.5), first.group_size * 4 * 8**3),
+        "low-rank shrinkage": (
+            lambda: low_rank_noise(large, y, y, 0.25, steepening(1.8)),
+            1.5 * k * k * n + 1.5 * k**3,
+        ),
+    }
+    for name, (call, work) in jobs.items():
+        taken = fastest(call)
+        print(f"{name}: {1e3 * taken:.0f} ms, {references * work / taken / peak:.0%} of the limit")
+
+
+if __name__ == "__main__":
+    with using_workers(1):
+        main()

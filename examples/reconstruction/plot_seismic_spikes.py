@@ -1,0 +1,42 @@
+"""
+Sparse-spike seismic deconvolution
+==================================
+
+A seismic trace is a few reflections, each smeared by the source's wavelet. That wavelet has no low
+or high frequencies, so no linear filter can undo it, but sparsity can. The trace is simulated.
+"""
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+import sparsesig as ss
+
+rng = np.random.default_rng(1)
+reflectivity = np.zeros(500)
+reflectivity[np.arange(30, 480, 32) + rng.integers(-9, 10, 15)] = rng.choice(
+    [-1, 1], 15
+) * rng.uniform(0.3, 1, 15)
+phase = np.pi * 30 * 0.004 * np.arange(-15, 16)  # a 30 Hz Ricker wavelet, sampled every 4 ms
+wavelet = (1 - 2 * phase**2) * np.exp(-(phase**2))
+A = ss.operators.Blur(reflectivity.shape, wavelet, boundary="zero")
+sigma = 0.04
+trace = rng.normal(A(reflectivity), sigma)
+
+# %%
+# The lasso finds where the reflections are, and a refit restores their full size.
+lam = sigma * np.linalg.norm(wavelet) * np.sqrt(2 * np.log(trace.size))
+found = ss.solvers.refit(A, trace, ss.solve(A, trace, ss.penalties.L1(lam)).x)
+
+# %%
+time = 0.004 * np.arange(trace.size)
+figure, (top, bottom) = plt.subplots(2, figsize=(10, 5), sharex=True, layout="constrained")
+top.plot(time, trace, linewidth=0.8)
+top.set_title("trace")
+bottom.plot(
+    time[reflectivity != 0], reflectivity[reflectivity != 0], "o", color="0.7", label="truth"
+)
+bottom.vlines(time, 0, found, label="found")
+bottom.axhline(0, linewidth=0.5)
+bottom.set(title="reflectivity", xlabel="time (s)")
+bottom.legend()
+plt.show()

@@ -1,4 +1,4 @@
-"""Quality and speed of denoising. --bm3d needs the bm3d package, which is for non-commercial use."""
+"""Quality and speed of denoising. --bm3d needs the bm3d package (non-commercial use only)."""
 
 import argparse
 from functools import partial

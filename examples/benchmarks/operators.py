@@ -1,4 +1,4 @@
-"""Wavelets against PyWavelets, the routes of Blur, and FISTA against PyLops (pip install pylops)."""
+"""Wavelets against PyWavelets, the routes of Blur, and FISTA against PyLops (install it first)."""
 
 import warnings
 from functools import partial

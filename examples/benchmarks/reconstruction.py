@@ -67,9 +67,8 @@ def growth():
     photo = np.tile(data.camera(), (8, 12))[:4000, :6000]
     rows, columns = np.ogrid[:4000, :6000]
     scratch = np.abs(rows - 0.6 * columns - 200) < 2
-    print(
-        f"a scratch across 24 megapixels: {timed(partial(ss.inpaint, photo, missing=scratch))[1]:.1f} s"
-    )
+    _, taken = timed(partial(ss.inpaint, photo, missing=scratch))
+    print(f"a scratch across 24 megapixels: {taken:.1f} s")
 
 
 def main():

@@ -119,7 +119,7 @@ class Groups:
         ].copy()
         for axis, size in enumerate(self.search.patch):
             if size > 1:
-                taper = np.kaiser(size, self.search.taper)[:, None, None]
+                taper = _taper(size, self.search.taper)[:, None, None]
                 spread = correlate_valid(spread, np.moveaxis(taper, 0, axis))
         return np.maximum(spread, np.float32(1e-30))
 
@@ -172,9 +172,14 @@ def _blocks(counts: Array) -> list[tuple[slice, ...]]:
 
 
 @cache
+def _taper(size: int, beta: float) -> Array:
+    return np.kaiser(size, beta)
+
+
+@cache
 def _window(search: Search) -> Array:
     """The weight of each pixel of a patch, with each row padded to a full vector."""
-    window = np.einsum("i,j,k->ijk", *(np.kaiser(n, search.taper) for n in search.patch))
+    window = np.einsum("i,j,k->ijk", *(_taper(n, search.taper) for n in search.patch))
     return np.pad(window, [(0, 0), (0, 0), (0, LANES - search.patch[2])]).astype(np.float32).ravel()
 
 

@@ -13,6 +13,7 @@ from .._core.simd import LANES, load, splat, store, where_less, with_low_bits
 # A candidate's number replaces the low bits of its distance, which also breaks every tie.
 MOST_CANDIDATES = 4096
 RUNS_PER_BLOCK = 8
+_RANKED_AT_ONCE = 4 * LANES
 _FAR = np.float32(np.inf)
 
 
@@ -30,7 +31,7 @@ def match_tile(
     """Return the flat positions of each wanted reference's group, nearest first.
 
     `corners` holds the flat position of each cell on a (depth, rows, columns) grid, and `cell` the
-    offsets of its pixels. A reference covers `span` by `span` cells. Candidates lie in `runs` of
+    offsets of its pixels. A reference covers one cell or, if `span` is 2, four. Candidates lie in `runs` of
     eight along a row, and `handicaps` is added to their distances.
     """
     depth, rows, columns = wanted.shape
@@ -38,11 +39,13 @@ def match_tile(
     groups = np.empty((np.count_nonzero(wanted), group_size), np.int32)
     distances = np.empty((span, columns + span - 1, size), np.float32)
     held = np.full((span, columns + span - 1), -1)
-    keys, numbers = np.empty(size, np.float32), np.arange(size, dtype=np.int32)
-    n_classes = min(-(-2 * group_size // LANES) * LANES, size)
-    minima, ranks = np.empty(n_classes, np.float32), np.empty(size + LANES, np.float32)
-    shortlist = np.empty(size + 2 * LANES, np.float32)
-    tags, parts = shortlist.view(np.int32), np.empty(span * span, np.intp)
+    n_classes = min(-(-3 * group_size // (2 * _RANKED_AT_ONCE)) * _RANKED_AT_ONCE, size)
+    keys = np.full(-(-size // n_classes) * n_classes, _FAR)
+    numbers, classes = np.arange(size, dtype=np.int32), np.empty(n_classes, np.int32)
+    minima, ranks = np.empty(n_classes, np.float32), np.empty(size + _RANKED_AT_ONCE, np.float32)
+    shortlist = np.zeros(size + _RANKED_AT_ONCE, np.float32)
+    tags, parts = shortlist.view(np.uint32), np.empty(span * span, np.intp)
+    ranked = np.empty(size, np.int32)
     found = 0
     for z in range(depth):
         for y in range(rows):
@@ -50,18 +53,18 @@ def match_tile(
                 if not wanted[z, y, x]:
                     continue
                 for part in range(span * span):
-                    row, column = y + part // span, x + part % span
-                    parts[part] = (row % span * held.shape[1] + column) * size
-                    corner = corners[z, row, column]
-                    if held[row % span, column] != corner:
-                        held[row % span, column] = corner
+                    row, column = y + (part >> 1), x + (part & 1)
+                    slot, corner = row & (span - 1), corners[z, row, column]
+                    parts[part] = (slot * held.shape[1] + column) * size
+                    if held[slot, column] != corner:
+                        held[slot, column] = corner
                         _cell_distances(guide, corner, cell, runs, distances, parts[part])
                 _tag(distances, parts, handicaps, numbers, keys, minima)
-                for i in range(_select(keys, minima, group_size, shortlist, ranks)):
-                    if ranks[i] < group_size:
-                        number = tags[i] % MOST_CANDIDATES
-                        offset = runs[number // LANES] + number % LANES
-                        groups[found, int(ranks[i])] = corners[z, y, x] + offset
+                for i in range(_select(keys, minima, group_size, shortlist, ranks, classes)):
+                    ranked[np.uint64(np.int32(ranks[i]))] = tags[i] % MOST_CANDIDATES
+                for i in range(group_size):
+                    run, lane = divmod(np.uint64(ranked[i]), np.uint64(LANES))
+                    groups[found, i] = corners[z, y, x] + runs[run] + np.intp(lane)
                 found += 1
     return groups
 
@@ -92,37 +95,36 @@ def _tag(
     distances: Array, parts: Array, handicaps: Array, numbers: Array, keys: Array, minima: Array
 ) -> None:
     """Sum the cells into keys, and keep the least key of each class (index modulo its length)."""
-    for at in range(0, len(minima), LANES):
-        least = splat(_FAR)
-        for i in range(at, len(keys), len(minima)):
-            total = load(handicaps, i) + load(distances, parts[0] + i)
-            if len(parts) == 4:
-                total += load(distances, parts[1] + i) + load(distances, parts[2] + i)
-                total += load(distances, parts[3] + i)
-            key = with_low_bits(total, load(numbers, i), MOST_CANDIDATES - 1)
-            store(keys, i, key)
-            least = where_less(key, least, key, least)
-        store(minima, at, least)
+    minima[:] = _FAR
+    shared, last = len(parts) == 4, len(parts) - 1
+    p0, p1, p2, p3 = parts[0], parts[min(1, last)], parts[min(2, last)], parts[last]
+    at = 0
+    for i in range(0, len(handicaps), LANES):
+        total = load(handicaps, i) + load(distances, p0 + i)
+        if shared:
+            total += load(distances, p1 + i) + load(distances, p2 + i) + load(distances, p3 + i)
+        key, least = with_low_bits(total, load(numbers, i), MOST_CANDIDATES - 1), load(minima, at)
+        store(keys, i, key)
+        store(minima, at, where_less(key, least, key, least))
+        at = at + LANES if at + LANES < len(minima) else 0
 
 
 @inlined
-def _select(keys: Array, minima: Array, count: int, shortlist: Array, ranks: Array) -> int:
+def _select(
+    keys: Array, minima: Array, count: int, shortlist: Array, ranks: Array, classes: Array
+) -> int:
     """Put a few more than the `count` least keys in `shortlist`, rank them, and say how many.
 
     The `count` least class minima are that many keys, so the largest of them is a bound, and no
     other class has a key below it.
     """
     _rank(minima, len(minima), ranks)
-    bound, classes = np.float32(0), 0
     for i in range(len(minima)):
-        rank = ranks[i]
-        bound = minima[i] if rank == count - 1 else bound
-        ranks[np.uint64(classes)] = i
-        classes += rank < count
-    length = 0
-    for i in range(classes):
-        for j in range(int(ranks[i]), len(keys), len(minima)):
-            shortlist[np.uint64(length)] = key = keys[np.uint64(j)]
+        classes[np.uint64(np.int32(ranks[i]))] = i
+    bound, length = minima[np.uint64(classes[count - 1])], 0
+    for first in range(len(keys) // len(minima)):
+        for i in range(count):
+            shortlist[np.uint64(length)] = key = keys[np.uint64(first * len(minima) + classes[i])]
             length += key <= bound
     _rank(shortlist, length, ranks)
     return length
@@ -131,12 +133,13 @@ def _select(keys: Array, minima: Array, count: int, shortlist: Array, ranks: Arr
 @borrowing_kernel
 def _rank(values: Array, length: int, ranks: Array) -> None:
     zero, one = splat(np.float32(0)), splat(np.float32(1))
-    for at in range(0, length, LANES):
-        block = load(values, at)
-        even = odd = zero
-        for i in range(0, length - 1, 2):
-            even += where_less(splat(values[np.uint64(i)]), block, one, zero)
-            odd += where_less(splat(values[np.uint64(i + 1)]), block, one, zero)
-        if length % 2:
-            even += where_less(splat(values[length - 1]), block, one, zero)
-        store(ranks, at, even + odd)
+    for at in range(0, length, 4 * LANES):
+        v0, v1 = load(values, at), load(values, at + LANES)
+        v2, v3 = load(values, at + 2 * LANES), load(values, at + 3 * LANES)
+        r0 = r1 = r2 = r3 = zero
+        for i in range(length):
+            value = splat(values[i])
+            r0, r1 = r0 + where_less(value, v0, one, zero), r1 + where_less(value, v1, one, zero)
+            r2, r3 = r2 + where_less(value, v2, one, zero), r3 + where_less(value, v3, one, zero)
+        for i, rank in enumerate((r0, r1, r2, r3)):
+            store(ranks, at + i * LANES, rank)

@@ -45,19 +45,15 @@ def weighted_sum(
     """out[to + j] = sum over k of taps[k] * source[at + steps[k] + j], for j below count."""
     zero = splat(taps.dtype.type(0))
     j = 0
-    while j + 8 * LANES <= count:  # eight sums in flight hide the latency of each
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero
+    while j + 4 * LANES <= count:  # more sums in flight would spill in double precision
+        s0 = s1 = s2 = s3 = zero
         for k in range(len(taps)):
             tap, i = splat(taps[k]), at + steps[k] + j
             s0 += tap * load(source, i)
             s1 += tap * load(source, i + LANES)
             s2 += tap * load(source, i + 2 * LANES)
             s3 += tap * load(source, i + 3 * LANES)
-            s4 += tap * load(source, i + 4 * LANES)
-            s5 += tap * load(source, i + 5 * LANES)
-            s6 += tap * load(source, i + 6 * LANES)
-            s7 += tap * load(source, i + 7 * LANES)
-        for total in s0, s1, s2, s3, s4, s5, s6, s7:
+        for total in s0, s1, s2, s3:
             store(out, to + j, total + load(out, to + j) if add else total)
             j += LANES
     while j + LANES <= count:

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.jit import borrowing_kernel, inlined, kernel
-from .._core.simd import LANES, deinterleave, interleave, load, splat, store
+from .._core.simd import LANES, Lanes, deinterleave, interleave, load, splat, store
 
 Place = tuple[Array, int]  # an array and an offset into its flat memory
 
@@ -24,22 +24,26 @@ def _filter_pair(
 ) -> None:
     """(u[j], v[j]) = sum over k of taps[k] @ (a[a_steps[k] + j], b[b_steps[k] + j])."""
     zero = splat(taps.dtype.type(0))
-    j = 0
-    while count >= 4 * LANES and j < count:
-        j = min(j, count - 4 * LANES)  # the last block overlaps the one before
+    wide = np.finfo(taps.dtype).bits == 32  # in double precision, eight sums would spill
+    block, j = (4 if wide else 2) * LANES, 0
+    while count >= block and j < count:
+        j = min(j, count - block)  # the last block overlaps the one before
         u0 = u1 = u2 = u3 = v0 = v1 = v2 = v3 = zero
         for k in range(len(taps)):
             for side in range(2):
                 source, at = (a[0], a[1] + a_steps[k]) if side == 0 else (b[0], b[1] + b_steps[k])
                 to_u, to_v = splat(taps[k, 0, side]), splat(taps[k, 1, side])
                 x0, x1 = load(source, at + j), load(source, at + j + LANES)
-                x2, x3 = load(source, at + j + 2 * LANES), load(source, at + j + 3 * LANES)
-                u0, u1, u2, u3 = u0 + to_u * x0, u1 + to_u * x1, u2 + to_u * x2, u3 + to_u * x3
-                v0, v1, v2, v3 = v0 + to_v * x0, v1 + to_v * x1, v2 + to_v * x2, v3 + to_v * x3
-        for block, (first, second) in enumerate(((u0, v0), (u1, v1), (u2, v2), (u3, v3))):
-            store(u[0], u[1] + j + block * LANES, first)
-            store(v[0], v[1] + j + block * LANES, second)
-        j += 4 * LANES
+                u0, u1, v0, v1 = u0 + to_u * x0, u1 + to_u * x1, v0 + to_v * x0, v1 + to_v * x1
+                if wide:
+                    x2, x3 = load(source, at + j + 2 * LANES), load(source, at + j + 3 * LANES)
+                    u2, u3, v2, v3 = u2 + to_u * x2, u3 + to_u * x3, v2 + to_v * x2, v3 + to_v * x3
+        _store_two(u, j, u0, u1)
+        _store_two(v, j, v0, v1)
+        if wide:
+            _store_two(u, j + 2 * LANES, u2, u3)
+            _store_two(v, j + 2 * LANES, v2, v3)
+        j += block
     for i in range(j, count):
         first = second = taps.dtype.type(0)
         for k in range(len(taps)):
@@ -47,6 +51,12 @@ def _filter_pair(
             first += taps[k, 0, 0] * x + taps[k, 0, 1] * y
             second += taps[k, 1, 0] * x + taps[k, 1, 1] * y
         u[0][u[1] + i], v[0][v[1] + i] = first, second
+
+
+@inlined
+def _store_two(place: Place, j: int, first: Lanes, second: Lanes) -> None:
+    store(place[0], place[1] + j, first)
+    store(place[0], place[1] + j + LANES, second)
 
 
 @inlined

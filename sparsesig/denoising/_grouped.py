@@ -59,7 +59,7 @@ def _searches(shape: Shape) -> tuple[Search, Search, Search]:
     radius = (planes, 16, 16) if planes == 0 else (planes, 10, 10)
     return (
         Search((1, 8, 8), (1, 4, 4), radius, 16, locality=0.15),
-        Search((1, 7, 7), (1, 4, 4), radius, 36, locality=0.08, taper=2.5),
+        Search((1, 7, 7), (1, 4, 4), radius, 48, locality=0.08, taper=2.5),
         Search((1, 6, 6), (1, 3, 3), radius if planes else (0, 24, 24), 40, 0.08, taper=2.5),
     )
 

@@ -1,4 +1,5 @@
 from . import denoising as denoising
+from . import detection as detection
 from . import losses as losses
 from . import operators as operators
 from . import penalties as penalties
@@ -8,6 +9,7 @@ from . import spikes as spikes
 from . import testing as testing
 from ._core.warnings import ConvergenceWarning as ConvergenceWarning
 from .denoising import denoise as denoise
+from .detection import detect as detect
 from .noise import NoiseModel as NoiseModel
 from .noise import estimate_noise as estimate_noise
 from .solvers import solve as solve

@@ -2,6 +2,7 @@
 
 from ._base import Operator, as_operator
 from ._blur import Blur
+from ._conv_dictionary import ConvDictionary
 from ._custom import Custom
 from ._diagonal import Diagonal, Identity, Mask
 from ._fourier import DCT, Fourier
@@ -15,6 +16,7 @@ from ._wavelet import Wavelet
 __all__ = [
     "DCT",
     "Blur",
+    "ConvDictionary",
     "Custom",
     "Diagonal",
     "Fourier",

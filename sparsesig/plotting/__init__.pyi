@@ -1,3 +1,4 @@
+from ._detections import plot_detections as plot_detections
 from ._solvers import plot_convergence as plot_convergence
 from ._solvers import plot_path as plot_path
 from ._solvers import plot_selection as plot_selection

@@ -32,8 +32,8 @@ class Operator(Immutable, ABC):
     A subclass sets the two shapes and defines ``_forward`` and ``_adjoint``. These receive
     C-contiguous floating-point arrays of the right shape, and must not write to them. It may also
     define ``_normal``, ``_norm_bound``, ``_normal_spectrum``, ``_outer_spectrum``, ``_columns``,
-    ``_column_norms``, ``_gram`` and ``_candidates``, which make solvers faster. Check it with
-    `sparsesig.testing.check_operator`.
+    ``_column_norms``, ``_gram``, ``_candidates`` and ``_restricted``, which make solvers faster.
+    Check it with `sparsesig.testing.check_operator`.
 
     Examples
     --------
@@ -108,6 +108,10 @@ class Operator(Immutable, ABC):
         `violations` has `in_shape`, and is positive where a zero entry is not optimal. The
         answer may have any length; the worst entry joins in any case.
         """
+        return None
+
+    def _restricted(self, indices: Array) -> Operator | None:
+        """These columns as an operator on vectors, if its products cost less the fewer they are."""
         return None
 
     def __call__(self, x: ArrayLike) -> Array:

@@ -138,6 +138,14 @@ class Penalty(Immutable, ABC):
         """The restriction to these groups, which are flat indices into the `Conditions`."""
         return None
 
+    def _shortlist(self, x: Array, gradient: Array, share: float) -> Array | None:
+        """For a sum over single entries, a mask of those in use or pulled `share` of the way in."""
+        return None
+
+    def _restricted(self, entries: Array, shape: Shape) -> Penalty | None:
+        """For a sum over single entries, the penalty on a vector of those at these flat indices."""
+        return None
+
     def _entry_prox(self, v: Array, steps: Array) -> Array | None:
         """For a sum over single entries, the prox with a step for each."""
         return None

@@ -91,6 +91,17 @@ class Separable(Penalty):
             lambda values: self._total(values, strengths),
         )
 
+    def _shortlist(self, x: Array, gradient: Array, share: float) -> Array:
+        barrier: float | Array = share * self._slope_at_zero() * self.lam
+        if self.weights is not None:
+            barrier = barrier * self._flat_weights(x.shape).reshape(x.shape)
+        listed = gradient < -barrier if self.nonnegative else np.abs(gradient) > barrier
+        return np.logical_or(listed, x != 0, out=listed)
+
+    def _restricted(self, entries: Array, shape: Shape) -> Penalty:
+        weights = None if self.weights is None else self._flat_weights(shape)[entries]
+        return self._with(weights=weights)
+
     def _hessian(self, x: Array) -> tuple[Array, Array]:
         on = np.flatnonzero(x)
         return on, np.diag(self._bend(np.abs(x.ravel()[on]), self._strengths(x.shape)[on]))

@@ -12,7 +12,7 @@ from .._core.arrays import Array
 from ..penalties._base import Blocks, Conditions
 from ._certificates import Certifier
 from ._columns import restricted
-from ._driver import Iterate
+from ._driver import Iterate, default_tolerance
 from ._fista import fista_iterates
 from ._least_squares import is_real
 from ._problem import Point, Problem, Slope
@@ -20,6 +20,10 @@ from ._working_set import WorkingSet
 
 _FIRST_SIZE = 100
 _MOST_GRADIENT_ROUNDS = 50
+_SHORTLIST_SHARE = 0.9  # of the pull that lets an entry in
+_LONGEST_SHORTLIST = 0.05  # of all entries
+_SHORTLIST_GAIN = 1e-3
+_MOST_SHORTLIST_STEPS = 15
 
 
 def active_set_obstacle(problem: Problem) -> str | None:
@@ -48,13 +52,55 @@ def coordinate_steps(problem: Problem) -> Array:
     return np.array(np.broadcast_to(steps, math.prod(A.in_shape))).reshape(A.in_shape)
 
 
-def active_set_iterates(problem: Problem, start: Point) -> Iterator[Iterate]:
+def active_set_iterates(problem: Problem, start: Point, tol: float | None) -> Iterator[Iterate]:
     """Each iteration takes one product with the whole adjoint, and works on the set otherwise."""
+    # With unpenalised entries, the dual point is not the slope from which a shortlist is drawn.
+    restricts = problem.restricted(np.zeros(1, np.intp)) is not None
+    if restricts and problem.penalty._unpenalised(problem.A.in_shape) is None:
+        tol = default_tolerance(start.x) if tol is None else tol
+        return _shortlisted_iterates(problem, start, tol)
+    return _plain_iterates(problem, start)
+
+
+def _plain_iterates(problem: Problem, start: Point) -> Iterator[Iterate]:
     solver, point, slope = _ActiveSet(problem), start, problem.slope_at(start)
     while True:
         yield solver.iterate(point, slope)
         point = solver.improved(point, slope)
         slope = problem.slope(point.prediction)
+
+
+def _shortlisted_iterates(problem: Problem, start: Point, tol: float) -> Iterator[Iterate]:
+    """Between whole products, solve among the entries that are in use, unstable or nearly so.
+
+    The others add nothing to the objective or its dual, so the part's certificate is the whole's.
+    """
+    x, prediction, slope = start.x, start.prediction, problem.slope_at(start)
+    steps = None if problem.penalty.convex else coordinate_steps(problem)
+    while True:
+        listed = problem.penalty._shortlist(x, slope.of_x, _SHORTLIST_SHARE)
+        assert listed is not None
+        if steps is not None:
+            listed |= problem.penalty._entry_prox(-steps * slope.of_x, steps) != 0
+        listed.flat[0] = True  # so that the part is never empty
+        part = problem.restricted(entries := np.flatnonzero(listed))
+        assert part is not None
+        solver, point = _ActiveSet(part), Point(x.ravel()[entries], prediction)
+        slope = slope.at(entries)
+        first = solver.iterate(point, slope)
+        yield first._replace(x=x)
+        point = solver.improved(point, slope)
+        # A long list costs as much as the whole, and will be much shorter after this one step.
+        if len(entries) < _LONGEST_SHORTLIST * x.size:
+            goal = max(tol / 2, _SHORTLIST_GAIN * min(first.certify().optimality, 1))
+            for _ in range(_MOST_SHORTLIST_STEPS):
+                slope = part.slope(point.prediction)
+                if solver.iterate(point, slope).certify().optimality <= goal:
+                    break
+                point = solver.improved(point, slope)
+        x, prediction = np.zeros(x.shape, x.dtype), point.prediction
+        x.ravel()[entries] = point.x
+        slope = problem.slope(prediction)
 
 
 class _ActiveSet:

@@ -28,9 +28,7 @@ def _round(problem: Problem, x0: ArrayLike | None, tol: float | None) -> Result:
 
 
 FISTA = Method("fista", lambda p, start, _: fista_iterates(p, start), fista_obstacle, 10_000, 10)
-ACTIVE_SET = Method(
-    "active_set", lambda p, start, _: active_set_iterates(p, start), active_set_obstacle, 500, 1
-)
+ACTIVE_SET = Method("active_set", active_set_iterates, active_set_obstacle, 500, 1)
 PRIMAL_DUAL = Method(
     "primal_dual",
     lambda p, start, _: proximal_iterates(p) or primal_dual_iterates(p, start),

@@ -38,6 +38,9 @@ class Slope(NamedTuple):
     of_prediction: Array
     of_x: Array
 
+    def at(self, entries: Array) -> Slope:
+        return Slope(self.of_prediction, self.of_x.ravel()[entries])
+
 
 class Problem:
     """``minimise loss(A x) + penalty(x)``. It validates once, so algorithms call the hooks."""
@@ -76,6 +79,16 @@ class Problem:
         changed = copy.copy(self)
         changed.penalty = penalty
         return changed
+
+    def restricted(self, entries: Array) -> Problem | None:
+        """The problem in these entries alone, as a vector, if operator and penalty offer that."""
+        A = self.A._restricted(entries)
+        penalty = None if A is None else self.penalty._restricted(entries, self.A.in_shape)
+        if A is None or penalty is None:
+            return None
+        part = self.with_penalty(penalty)
+        part.A, part.slope_at_zero = A, self.slope_at_zero.at(entries)
+        return part
 
     @cached_property
     def loss_at_zero(self) -> float:

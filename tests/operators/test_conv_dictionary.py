@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+import sparsesig as ss
+from sparsesig.operators import ConvDictionary, _conv_bank
+
+CASES = [((40,), (2, 6)), ((13, 9), (3, 4, 5)), ((5, 6, 7), (2, 3, 2, 4)), ((4, 3), (1, 4, 3))]
+
+
+def dense(A):
+    units = np.eye(np.prod(A.in_shape)).reshape(-1, *A.in_shape)
+    return np.array([convolved(unit, A.atoms).ravel() for unit in units]).T
+
+
+def convolved(maps, atoms):
+    return sum(ndimage.convolve(x, a, mode="constant") for x, a in zip(maps, atoms, strict=True))
+
+
+@pytest.mark.parametrize(("shape", "size"), CASES)
+def test_it_conforms(shape, size, rng):
+    ss.testing.check_operator(ConvDictionary(shape, rng.normal(size=size)))
+
+
+@pytest.mark.parametrize("density", [1, 0.002])
+@pytest.mark.parametrize(("shape", "size"), [((230, 410), (2, 5, 4)), ((50, 9, 40), (2, 3, 2, 4))])
+def test_blocks_and_stamps_agree_with_scipy(shape, size, density, rng):
+    A, y = ConvDictionary(shape, rng.normal(size=size)), rng.normal(size=shape)
+    x = rng.normal(size=A.in_shape) * (rng.random(A.in_shape) < density)
+    np.testing.assert_allclose(A(x), convolved(x, A.atoms), atol=1e-11)
+    expected = [ndimage.correlate(y, atom, mode="constant") for atom in A.atoms]
+    np.testing.assert_allclose(A.H(y), expected, atol=1e-11)
+
+
+@given(st.integers(1, 6), st.integers(1, 6), st.integers(0, 4), st.booleans())
+def test_gram_entries_are_exact_at_every_border(height, width, spare, tabled):
+    rng = np.random.default_rng(0)
+    atoms = rng.normal(size=(2, height, width)) * (rng.random((2, height, width)) < 0.7)
+    A = ConvDictionary((height + spare, width + 3), atoms)
+    matrix = dense(A)
+    order = rng.permutation(matrix.shape[1])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_conv_bank, "_LARGEST_TABLE", 10**6 * tabled)
+        gram = A._gram(order).toarray()
+    np.testing.assert_allclose(gram, matrix[:, order].T @ matrix[:, order], atol=1e-12)
+
+
+@pytest.mark.parametrize("count", [5, 351])
+def test_a_restriction_is_those_columns(count, rng):
+    A = ConvDictionary((13, 9), rng.normal(size=(3, 8, 9)))
+    indices, x = rng.permutation(351)[:count], rng.normal(size=count)
+    ss.testing.check_operator(part := A._restricted(indices))
+    np.testing.assert_allclose(part(x).ravel(), dense(A)[:, indices] @ x, atol=1e-12)
+
+
+def test_candidates_are_the_local_maxima():
+    A = ConvDictionary((9, 9), np.ones((2, 3, 3)))
+    violations = np.zeros(A.in_shape)
+    violations[0, 2, 2:5], violations[1, 3, 3], violations[:, 7, 6:8] = [1, 2, 1], 3, 1
+    found = np.unravel_index(A._candidates(violations, 1), A.in_shape)
+    assert np.transpose(found).tolist() == [[0, 7, 6], [1, 3, 3]]
+
+
+@pytest.fixture
+def problem(rng):
+    A = ConvDictionary((24, 20), rng.normal(size=(2, 4, 5)))
+    x = rng.uniform(1, 2, A.in_shape) * (rng.random(A.in_shape) < 0.01)
+    return A, A(x) + rng.normal(0, 0.1, A.out_shape), x
+
+
+@pytest.mark.parametrize(
+    "penalty",
+    [
+        ss.penalties.L1(0.3),
+        ss.penalties.L1(2.0, nonnegative=True),
+        ss.penalties.L1(2.0, weights=[[[1.0]], [[0.4]]]),
+        ss.penalties.L1(2.0, weights=np.arange(960).reshape(2, 24, 20) > 3),
+        ss.penalties.ElasticNet(2.0, 0.5),
+        ss.penalties.L1(1e4),
+    ],
+)
+def test_shortlists_reach_the_minimum_of_the_whole_problem(problem, penalty):
+    A, y, _ = problem
+    result = ss.solve(A, y, penalty, tol=1e-9)
+    assert (result.converged, result.criterion) == (True, "duality gap")
+    assert result.objective == pytest.approx(ss.solvers.fista(A, y, penalty, tol=1e-9).objective)
+    assert ss.solvers.stability(A, y, penalty, x=result.x).violations.max() < 1e-4
+
+
+def test_an_unfinished_run_reports_the_gap_of_the_whole_problem(problem):
+    A, y, _ = problem
+    with pytest.warns(ss.ConvergenceWarning):
+        result = ss.solve(A, y, ss.penalties.L1(0.5), max_iter=1)
+    residual = y - A(result.x)
+    dual = residual / max(1, np.abs(A.H(residual)).max() / 0.5)
+    primal = np.sum(residual**2) / 2 + 0.5 * np.abs(result.x).sum()
+    assert result.optimality == pytest.approx(1 - np.sum(dual * y - dual**2 / 2) / primal)
+
+
+def test_log_sum_finds_the_support_with_less_bias(problem):
+    A, y, x = problem
+    lasso = ss.solve(A, y, ss.penalties.L1(4.0, nonnegative=True))
+    concave = ss.solve(A, y, ss.penalties.LogSum(1.0, eps=0.1, nonnegative=True))
+    assert concave.converged
+    np.testing.assert_array_equal(concave.x != 0, x != 0)
+    assert np.abs(concave.x - x).max() < np.abs(lasso.x - x).max() / 2
+
+
+def test_complex_data_is_coded_too(problem):
+    A, y, _ = problem
+    real, turned = (ss.solve(A, phase * y, ss.penalties.L1(4.0)) for phase in (1, 0.6 + 0.8j))
+    np.testing.assert_allclose(turned.x, (0.6 + 0.8j) * real.x, atol=1e-3)
+
+
+def test_weighted_samples_use_the_columns(problem, rng):
+    A, y, _ = problem
+    loss = ss.losses.LeastSquares(y, weights=rng.random(y.shape) < 0.8)
+    results = [
+        run(A, loss, ss.penalties.L1(2.0)) for run in (ss.solvers.active_set, ss.solvers.fista)
+    ]
+    assert results[0].objective == pytest.approx(results[1].objective, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "message"),
+    [
+        ((8, 8), (1, 9, 3), "atoms .* larger"),
+        ((8, 8), (3, 3), "3 axes"),
+        ((3,) * 4, (1,) * 5, "shape"),
+    ],
+)
+def test_atoms_must_fit(shape, size, message):
+    with pytest.raises(ValueError, match=message):
+        ConvDictionary(shape, np.ones(size))

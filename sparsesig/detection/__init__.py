@@ -1,0 +1,21 @@
+"""Object detection by convolutional sparse coding: from an image to a table of objects."""
+
+from ._atoms import Atoms, ellipses, from_template, spots
+from ._detect import detect
+from ._learning import learn_atoms
+from ._matching import Matches, match
+from ._result import Detections
+from ._width import estimate_spot_std
+
+__all__ = [
+    "Atoms",
+    "Detections",
+    "Matches",
+    "detect",
+    "ellipses",
+    "estimate_spot_std",
+    "from_template",
+    "learn_atoms",
+    "match",
+    "spots",
+]

@@ -1,0 +1,87 @@
+"""The front door."""
+
+from numpy.typing import ArrayLike
+
+from .._core.progress import progress_bar
+from .._core.threads import map_threads, using_workers
+from .._core.warnings import ConvergenceWarning, warn
+from ._atoms import Atoms, as_atoms
+from ._result import Detections
+from ._scene import Scene
+from ._tiles import detect_in_tile, estimate_settings, merge_tables
+
+
+def detect(
+    image: ArrayLike,
+    atoms: Atoms | ArrayLike,
+    *,
+    lam: float | None = None,
+    penalty: str = "l1",
+    mask: ArrayLike | None = None,
+    dark: bool = False,
+    channel_axis: int | None = None,
+    colour: ArrayLike | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Detections:
+    """Find the objects in a signal, image or volume that look like `atoms`.
+
+    It removes the background, explains the rest as a sparse, non-negative sum of atoms, and merges
+    the activations of each object. A large image is read and solved in tiles, so it may be a
+    memory map.
+
+    Parameters
+    ----------
+    image : array
+        NaN and masked entries are missing: they are filled smoothly and hold no object's centre.
+    atoms : detection.Atoms, or array of shape (count, *size)
+        From `detection.spots`, `ellipses`, `from_template` or `learn_atoms`.
+    lam : float, optional
+        The penalty on atoms of unit norm, in the image's units. An object needs a correlation of
+        ``1.5 * lam``. By default it is set from the noise and clutter; pass a fraction of a
+        result's `lam` to find fainter objects, or the same value to treat images alike.
+    penalty : {"l1", "logsum"}
+        Log-sum starts from the L1 solution and gathers each object into fewer activations.
+    mask : array of bool, optional
+        True where objects may have their centres. Clutter is measured there only.
+    dark : bool
+        Look for the negatives of the atoms. Amplitudes are then negative.
+    channel_axis : int, optional
+        The axis of colours or other channels.
+    colour : sequence of float, optional
+        The weights that turn the channels into one grey image; by default, their mean.
+        ``(1, -0.5, -0.5)`` finds what is red rather than bright.
+    workers : int, optional
+        The number of threads; by default, one for each CPU that the process may use.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    detection.Detections
+        Best first.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> rows, columns = np.mgrid[:48, :64]
+    >>> image = 7 * np.exp(-((rows - 20.3) ** 2 + (columns - 41.6) ** 2) / 8) + columns / 10
+    >>> image += np.random.default_rng(0).normal(0, 0.05, image.shape)
+    >>> found = ss.detect(image, ss.detection.spots(std=2))
+    >>> found.positions.round(1).tolist(), found.amplitudes.round().tolist()
+    ([[20.3, 41.6]], [7.0])
+    """
+    with using_workers(workers):
+        scene = Scene(image, channel_axis=channel_axis, colour=colour, dark=dark, mask=mask)
+        settings = estimate_settings(scene, as_atoms(atoms), lam, penalty)
+        tiles = settings.tiles()
+        with progress_bar(progress, "detect", len(tiles), "tile") as bar:
+            tables = map_threads(
+                lambda tile: detect_in_tile(scene.read(tile.outer), tile, settings),
+                tiles,
+                bar.update,
+            )
+    found = merge_tables(tables, settings)
+    if not found.converged:
+        warn("the sparse code did not converge: raise lam", ConvergenceWarning)
+    return found

@@ -1,0 +1,55 @@
+"""Which activations belong to one object."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from .._core.arrays import Array
+
+# Distances are in radii of the mean of the two outlines, so that equal objects touch at 2.
+_OPAQUE_SPACING = 1.5
+_ADDITIVE_SPACING = 1.0
+_HALO = 3.0
+_HALO_SHARE = 0.25  # within the halo; beyond, it falls with the fourth power of the distance
+
+
+class Groups(NamedTuple):
+    leaders: Array  # for each object, the activation that stands for it
+    labels: Array  # for each activation, its object
+
+
+def grouped(centres: Array, outlines: Array, priorities: Array, opaque: bool) -> Groups:
+    """In order of priority, each free activation takes the free ones that are too near it."""
+    spacing = _OPAQUE_SPACING if opaque else _ADDITIVE_SPACING
+    first, second, _ = _pairs_within(centres, outlines, spacing)
+    bounds = np.searchsorted(first, np.arange(len(centres) + 1))
+    labels = np.full(len(centres), -1)
+    leaders: list[int] = []
+    for index in np.argsort(-priorities, kind="stable").tolist():
+        if labels[index] < 0:
+            near = second[bounds[index] : bounds[index + 1]]
+            labels[near[labels[near] < 0]] = labels[index] = len(leaders)
+            leaders.append(index)
+    return Groups(np.array(leaders, np.intp), labels)
+
+
+def outshone(centres: Array, outlines: Array, strengths: Array) -> Array:
+    """Which objects are so faint beside a neighbour that they may be the misfit of its atom."""
+    first, second, squares = _pairs_within(centres, outlines, 2 * _HALO)
+    shares = _HALO_SHARE / np.maximum(squares / _HALO**2, 1) ** 2
+    faint = np.zeros(len(centres), bool)
+    faint[first[strengths[first] < shares * strengths[second]]] = True
+    return faint
+
+
+def _pairs_within(centres: Array, outlines: Array, limit: float) -> tuple[Array, Array, Array]:
+    """Pairs in both orders, sorted by their first member, with their squared distances."""
+    longest = np.sqrt(np.linalg.eigvalsh(outlines).max(initial=0))
+    first, second = KDTree(centres).query_pairs(limit * longest, output_type="ndarray").T
+    offsets, means = centres[first] - centres[second], (outlines[first] + outlines[second]) / 2
+    squares = np.sum(offsets * np.linalg.solve(means, offsets[..., None])[..., 0], axis=1)
+    near = squares <= limit**2
+    first, second = np.append(first[near], second[near]), np.append(second[near], first[near])
+    order = np.argsort(first, kind="stable")
+    return first[order], second[order], np.tile(squares[near], 2)[order]

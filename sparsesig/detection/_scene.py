@@ -1,0 +1,111 @@
+"""The user's image, converted one window at a time so that it is never copied whole."""
+
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.arrays import Array, Shape, as_array, as_mask, as_numbers
+from .._core.channels import layout_of
+from .._core.gaps import fill_smoothly
+
+Window = tuple[slice, ...]
+
+_WINDOWS = {1: 16, 2: 4, 3: 2}  # along each axis of a sample
+
+
+class Patch(NamedTuple):
+    """Grey values in which objects are bright and gaps are filled, and where to search them."""
+
+    values: Array
+    searched: Array
+    rounding: float  # the error that the user's precision leaves in a value
+
+
+class Scene:
+    def __init__(
+        self,
+        image: ArrayLike,
+        *,
+        channel_axis: int | None = None,
+        colour: ArrayLike | None = None,
+        dark: bool = False,
+        mask: ArrayLike | None = None,
+    ) -> None:
+        array: Any = image if np.ma.isMaskedArray(image) else as_numbers(image, "image")
+        if array.dtype.kind == "c":
+            raise TypeError(f"image must be real, not {array.dtype}")
+        self._channels = layout_of(array, channel_axis, "image").to_channels(array)
+        count, self.shape = len(self._channels), self._channels.shape[1:]
+        if colour is not None and channel_axis is None:
+            raise ValueError("colour weighs the channels, so it needs channel_axis")
+        weights = as_array(
+            np.full(count, 1 / count) if colour is None else colour,
+            "colour",
+            shape=(count,),
+            real=True,
+        )
+        if not weights.any():
+            raise ValueError("colour is zero in every channel")
+        self.sign = -1.0 if dark else 1.0
+        self._weights = self.sign * weights.astype(float)
+        self._mask = None if mask is None else as_numbers(mask, "mask")
+        if self._mask is not None and self._mask.shape != self.shape:
+            raise ValueError(f"mask has shape {self._mask.shape}, but {self.shape} is expected")
+
+    def read(self, window: Window) -> Patch:
+        used = np.flatnonzero(self._weights)
+        channels = as_array(self._channels[:, *window][used], "image", allow_nan=True)
+        values = np.einsum("c,c...->...", self._weights[used], channels)
+        missing = np.isnan(values)
+        searched = (
+            ~missing if self._mask is None else ~missing & as_mask(self._mask[window], "mask")
+        )
+        if missing.any():
+            values = _filled(values, missing)
+        return Patch(values, searched, float(np.finfo(channels.dtype).eps * np.abs(values).max()))
+
+    def sample(self, most_pixels: int, least: Shape) -> list[Patch]:
+        """Windows of at least shape `least`, spread evenly over the part that is searched."""
+        ndim = len(self.shape)
+        if math.prod(self.shape) <= most_pixels:
+            windows, count = [(slice(None),) * ndim], 1
+        else:
+            side = round(most_pixels ** (1 / ndim) / _WINDOWS[ndim])
+            sizes = [min(max(side, n), length) for n, length in zip(least, self.shape, strict=True)]
+            count = max(1, round(most_pixels / math.prod(sizes)))
+            spans = [
+                [slice(i, i + n) for i in np.linspace(0, length - n, -(-length // n), dtype=int)]
+                for n, length in zip(sizes, self.shape, strict=True)
+            ]
+            windows = list(itertools.product(*spans))
+        # Steps of the golden ratio visit every window, spread out however early they stop.
+        order = np.argsort(np.arange(len(windows)) * (math.sqrt(5) - 1) / 2 % 1)
+        patches = (self.read(windows[i]) for i in order)
+        useful = (patch for patch in patches if np.ptp(patch.values) and patch.searched.any())
+        return list(itertools.islice(useful, count))
+
+
+def _filled(values: Array, missing: Array) -> Array:
+    """A smooth fill that continues the general slope, so that gaps leave no edges."""
+    plane = np.zeros(values.shape)
+    for axis, pixels in enumerate(np.ix_(*map(np.arange, values.shape))):
+        steps = np.diff(values, axis=axis)
+        if len(known := steps[~np.isnan(steps)]):
+            plane += np.median(known) * pixels
+    return np.where(
+        missing, plane + fill_smoothly((values - plane)[None], missing[None])[0], values
+    )
+
+
+def white_noise(patches: list[Patch]) -> float:
+    """The noise level from the finest differences, which smooth objects hardly reach."""
+    finest = [np.zeros(1)]
+    for values, searched, _ in patches:
+        for axis in np.flatnonzero(np.array(values.shape) > 1):
+            values = np.diff(values, axis=axis) / math.sqrt(2)
+            searched = np.delete(searched, 0, axis)
+        finest.append(np.abs(values[searched]))
+    return float(np.median(np.concatenate(finest))) / 0.6745

@@ -37,12 +37,19 @@ def _extended(lines: Array, reach: int) -> Array:
     """Mirror both ends of the first axis, but continue their slopes."""
     extended = np.pad(lines, [(reach, reach)] + [(0, 0)] * (lines.ndim - 1), "symmetric")
     if _STRIPS * reach < len(lines):
-        general = np.median(np.diff(lines[::reach], axis=0)) / reach
+        general = _clear_median(np.diff(lines[::reach], axis=0)) / reach
         distances = 2 * np.arange(reach) + 1
         first, last = _slope(lines, reach, general), _slope(lines[::-1], reach, -general)
         extended[reach - 1 :: -1] -= np.multiply.outer(distances, first)
         extended[-reach:] -= np.multiply.outer(distances, last)
     return extended
+
+
+def _clear_median(values: Array) -> float:
+    """The median, or zero if that is within its standard error of zero."""
+    median = float(np.median(values))
+    error = 2 * np.median(np.abs(values - median)) / values.size**0.5
+    return median if abs(median) > error else 0.0
 
 
 def _slope(lines: Array, depth: int, general: float) -> Array:

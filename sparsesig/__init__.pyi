@@ -1,5 +1,6 @@
 from . import deblurring as deblurring
 from . import denoising as denoising
+from . import detection as detection
 from . import dictionary as dictionary
 from . import io as io
 from . import losses as losses
@@ -13,6 +14,7 @@ from . import testing as testing
 from ._core.warnings import ConvergenceWarning as ConvergenceWarning
 from .deblurring import deblur as deblur
 from .denoising import denoise as denoise
+from .detection import detect as detect
 from .dictionary import learn_dictionary as learn_dictionary
 from .dictionary import sparse_code as sparse_code
 from .inpainting import inpaint as inpaint

@@ -1,4 +1,6 @@
 from . import denoising as denoising
+from . import estimators as estimators
+from . import features as features
 from . import losses as losses
 from . import operators as operators
 from . import penalties as penalties

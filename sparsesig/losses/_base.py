@@ -54,6 +54,7 @@ class Loss(Immutable, ABC):
 
     _plain: bool = False  # exactly 0.5 * ||z - y||**2
     _of_residuals: bool = False  # a function of z - y alone
+    _of_log_odds: bool = False  # a cross-entropy of the logistic function or the softmax
     _likelihood: bool = False  # a negative log-likelihood with no unknown scale
 
     def __init__(self, y: ArrayLike) -> None:
@@ -104,6 +105,10 @@ class Loss(Immutable, ABC):
 
     def _weighted(self, factors: Array) -> Loss | None:
         """The loss with each sample's term multiplied by a factor."""
+        return None
+
+    def _sample_weights(self) -> Array | None:
+        """The factors of the samples' terms, if they have any."""
         return None
 
     def _rows(self, indices: Array) -> Loss | None:

@@ -41,7 +41,7 @@ class Logistic(_Binary):
     """
 
     _steepest = 0.25
-    _likelihood = True
+    _likelihood = _of_log_odds = True
 
     def _terms(self, z: Array) -> Array:
         return -special.log_expit(self.y * z)
@@ -120,7 +120,7 @@ class Multinomial(SampleLoss):
 
     real = True
     _steepest = 0.5
-    _likelihood = True
+    _likelihood = _of_log_odds = True
 
     def __init__(self, y: ArrayLike, *, weights: ArrayLike | None = None) -> None:
         classes, codes = _encoded(y)
@@ -132,13 +132,13 @@ class Multinomial(SampleLoss):
         super().__init__(1.0 * (codes[:, None] == np.arange(len(classes))), weights=weights)
 
     def _terms(self, z: Array) -> Array:
-        return -self.y * special.log_softmax(z, axis=1)
+        return -self.y * _log_softmax(z)
 
     def _slopes(self, z: Array) -> Array:
-        return special.softmax(z, axis=1) - self.y
+        return _softmax(z) - self.y
 
     def _bends(self, z: Array) -> Array:
-        return special.softmax(z, axis=1)
+        return _softmax(z)
 
     def _curvature(self, z: Array) -> Curvature:
         shares = self._bends(z)
@@ -148,6 +148,22 @@ class Multinomial(SampleLoss):
     def _conjugate_terms(self, u: Array) -> Array:
         on_simplex = np.abs(u.sum(axis=1, keepdims=True)) < 1e-9
         return np.where(on_simplex, _negative_entropy(self.y + u), np.inf)
+
+
+def _log_softmax(z: Array) -> Array:
+    shifted = _below_largest(z)
+    return np.ascontiguousarray((shifted - np.log(np.exp(shifted).sum(axis=0))).T)
+
+
+def _softmax(z: Array) -> Array:
+    powers = np.exp(_below_largest(z))
+    return np.ascontiguousarray((powers / powers.sum(axis=0)).T)
+
+
+def _below_largest(z: Array) -> Array:
+    """With classes as rows, since NumPy is slow to reduce along a short last axis."""
+    by_class = np.ascontiguousarray(z.T)
+    return by_class - by_class.max(axis=0)
 
 
 def _negative_entropy(shares: Array) -> Array:

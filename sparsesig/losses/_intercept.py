@@ -78,6 +78,9 @@ class WithIntercept(Loss):
         weighted = self.loss._weighted(factors)
         return weighted and WithIntercept(weighted)
 
+    def _sample_weights(self) -> Array | None:
+        return self.loss._sample_weights()
+
     def _with_data(self, y: Array) -> Loss:
         return WithIntercept(self.loss._with_data(y))
 
@@ -113,7 +116,8 @@ class WithIntercept(Loss):
             shift = loss.y.mean(axis=0) - z.min(axis=0)
         else:
             shift = np.mean(loss.y - z, axis=0)
-        value, damping, eps = loss._value(z + shift), 0.0, np.finfo(z.dtype).eps
+        value: float | None = None
+        damping, eps = 0.0, np.finfo(z.dtype).eps
         for _ in range(_MOST_NEWTON_STEPS):
             gradient = loss._gradient(z + shift)
             total = sample_sum(gradient)
@@ -123,10 +127,20 @@ class WithIntercept(Loss):
             if not sample_sum(curvature.diagonal).all():
                 damping = damping or 1e-6
             extra = damping * (loss.smoothness or curvature.diagonal.mean())
-            damped = replace(curvature, diagonal=curvature.diagonal + extra * (gradient != 0))
-            trial = in_precision_of(z, shift - damped.intercept_step(total))
-            if np.abs(trial - shift).max() <= eps * np.abs(z + shift).max():
+            if extra:
+                curvature = replace(
+                    curvature, diagonal=curvature.diagonal + extra * (gradient != 0)
+                )
+            trial = in_precision_of(z, shift - curvature.intercept_step(total))
+            if (length := np.abs(trial - shift).max()) <= eps * np.abs(z + shift).max():
                 break
+            if loss._of_log_odds and not damping and length < 0.5:
+                # The Hessian changes by a factor of exp(2 length) at most, so the step is safe.
+                if length < eps**0.5:
+                    return np.asarray(trial)
+                shift, value = trial, None
+                continue
+            value = loss._value(z + shift) if value is None else value
             if (found := loss._value(z + trial)) <= value * (1 + 8 * eps):
                 shift, value, damping = trial, found, damping / 4
             else:

@@ -63,6 +63,9 @@ class SampleLoss(Loss):
         factors = self._checked(factors)
         return self._with(weights=factors if self.weights is None else factors * self.weights)
 
+    def _sample_weights(self) -> Array | None:
+        return None if self.weights is None else np.broadcast_to(self.weights, self.shape)
+
     def _rows(self, indices: Array) -> Self:
         arrays = {name: value for name, value in vars(self).items() if name in self._per_sample}
         return self._with(**{name: a[indices] for name, a in arrays.items() if a is not None})

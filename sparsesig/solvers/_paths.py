@@ -1,6 +1,6 @@
 """Solutions over a range of lam."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,11 +14,15 @@ from ..losses import Loss
 from ..operators._base import OperatorLike
 from ..penalties import L1, Penalty
 from ._active_set import coordinate_steps
+from ._driver import default_tolerance
+from ._gram_path import GramPath
 from ._homotopy import Homotopy
 from ._least_squares import is_real, lasso_weights, whitened
 from ._methods import choose, run
 from ._problem import Problem
 from ._stability import largest_lam
+
+_FEWEST_LAMS_FOR_GRAM = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,15 +177,20 @@ def grid_path(
 
 def solutions(
     problem: Problem,
-    lams: Iterable[float],
+    lams: Collection[float],
     tol: float | None,
     max_iter: int | None,
     x0: Array | None = None,
 ) -> Iterator[Array]:
+    long = len(lams) >= _FEWEST_LAMS_FOR_GRAM and max_iter is None
+    shortcut = GramPath.of(problem) if long else None
+    gap = default_tolerance(problem.loss.y) if tol is None else as_nonnegative(tol, "tol")
     for lam in lams:
-        step = problem.with_penalty(problem.penalty._with_lam(lam))
-        x0 = run(choose(step), step, x0=x0, tol=tol, max_iter=max_iter).x
-        yield x0
+        if shortcut is None or (x := shortcut.solve(float(lam), gap)) is None:
+            shortcut, step = None, problem.with_penalty(problem.penalty._with_lam(lam))
+            x = run(choose(step), step, x0=x0, tol=tol, max_iter=max_iter).x
+        x0 = x
+        yield x
 
 
 def lam_grid(problem: Problem, lams: ArrayLike | None, n_lams: int, ratio: float | None) -> Array:

@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,28 +16,41 @@ from ._problem import Problem
 
 _MOST_DENSE_ENTRIES = 50_000_000
 
+# A count, or for each fold its held-out samples, or its training and its held-out samples.
+Folds: TypeAlias = int | Iterable[ArrayLike | tuple[ArrayLike, ArrayLike]]
 
-def fold_masks(
-    problem: Problem, folds: int | Iterable[ArrayLike], rng: np.random.Generator
-) -> list[Array]:
-    """For each fold, which samples it holds out."""
-    shape = problem.loss.shape[:-1] if problem.A._n_tasks > 1 else problem.loss.shape
+
+class Fold(NamedTuple):
+    train: Array
+    test: Array
+
+
+def fold_masks(problem: Problem, folds: Folds, rng: np.random.Generator) -> list[Fold]:
+    """For each fold, which samples it trains on and which it holds out."""
+    by_rows = problem.A._n_tasks > 1
+    shape = problem.loss.shape[:-1] if by_rows else problem.loss.shape
     count = math.prod(shape)
     if isinstance(folds, numbers.Number | str):
         if (n_folds := as_integer(folds, "folds", at_least=2)) > count:
             raise ValueError(f"folds is {n_folds}, but there are only {count} samples")
         folds = np.array_split(rng.permutation(count), n_folds)
     assert not isinstance(folds, int)
-    masks = []
-    for fold in map(np.asarray, folds):
-        if (
-            fold.dtype.kind not in "iu"
-            or not 0 < fold.size < count
-            or fold.min() < 0
-            or fold.max() >= count
-        ):
+
+    def mask_of(indices: object) -> Array:
+        given = np.asarray(indices)
+        some = given.dtype.kind in "iu" and 0 < given.size < count
+        if not some or given.min() < 0 or given.max() >= count:
             raise ValueError(f"each of folds must index some, but not all, of the {count} samples")
-        masks.append(np.isin(np.arange(count), fold).reshape(shape))
+        mask = np.zeros(shape, bool)
+        mask.ravel()[given] = True
+        return mask
+
+    masks = []
+    for fold in folds:
+        if isinstance(fold, tuple | list) and len(fold) == 2 and np.ndim(fold[0]):
+            masks.append(Fold(mask_of(fold[0]), mask_of(fold[1])))
+        else:
+            masks.append(Fold(~mask_of(fold), mask_of(fold)))
     if not masks:
         raise ValueError("folds is empty")
     return masks

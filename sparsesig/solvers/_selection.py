@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,7 +21,8 @@ from ._degrees_of_freedom import degrees_of_freedom
 from ._methods import choose, run
 from ._paths import exact_path, lam_grid, solutions
 from ._problem import Problem
-from ._sampling import fold_masks, n_observations, noise_level, parts_per_value
+from ._sampling import Fold, Folds, fold_masks, n_observations, noise_level, parts_per_value
+from ._validation import held_out_curves
 
 _log = logging.getLogger(__name__)
 _METHODS = ("cv", "holdout", "aic", "cp", "bic", "sure", "discrepancy")
@@ -64,7 +65,7 @@ def choose_lam(
     *,
     method: str = "cv",
     sigma: float | None = None,
-    folds: int | Iterable[ArrayLike] = 5,
+    folds: Folds = 5,
     lams: ArrayLike | None = None,
     n_lams: int = 50,
     ratio: float | None = None,
@@ -87,9 +88,10 @@ def choose_lam(
     sigma : float, optional
         The noise level. By default it comes from the residual of an unpenalised fit, which needs a
         matrix with more rows than its rank.
-    folds : int, or list of index arrays
-        The number of random folds, or the samples that each fold holds out. A sample is a row of a
-        multi-task problem, and otherwise an entry of y. Training scales lam by its share of them.
+    folds : int, list of index arrays, or list of pairs of them
+        The number of random folds, the samples that each fold holds out, or (training, held-out)
+        pairs as scikit-learn's splitters give. A sample is a row of a multi-task problem, and
+        otherwise an entry of y. Training scales lam by its share of the samples' weight.
     rng : int or numpy.random.Generator
         The source of folds and probes.
 
@@ -132,28 +134,15 @@ class _Search:
     bar: Any
 
     def fits(
-        self, problem: Problem, lams: Iterable[float], x0: Array | None = None
+        self, problem: Problem, lams: Collection[float], x0: Array | None = None
     ) -> Iterator[Array]:
         for x in solutions(problem, lams, self.tol, self.max_iter, x0):
             self.bar.update()
             yield x
 
-    def by_validation(self, method: str, masks: list[Array]) -> Selection:
-        problem, curves = self.problem, []
-        for held_out in masks[:1] if method == "holdout" else masks:
-            train, test = (
-                problem.loss._weighted(1.0 * ~held_out),
-                problem.loss._weighted(1.0 * held_out),
-            )
-            if train is None or test is None:
-                raise ValueError(
-                    f"{method} needs a loss that takes sample weights, unlike {problem.loss}"
-                )
-            part = Problem(problem.A, train, problem.penalty, real=problem.real)
-            fits = self.fits(part, self.lams * (1 - held_out.mean()))
-            curves.append(
-                [test._held_out_value(problem.A._forward(x), train) / held_out.sum() for x in fits]
-            )
+    def by_validation(self, method: str, folds: list[Fold]) -> Selection:
+        problem, used = self.problem, folds[:1] if method == "holdout" else folds
+        curves = held_out_curves(problem, used, self.lams, self.fits)
         scores = np.mean(curves, axis=0)
         with np.errstate(invalid="ignore"):  # a Poisson score can be infinite
             errors = (

@@ -3,6 +3,7 @@
 from ._basis_pursuit import basis_pursuit
 from ._driver import Result
 from ._greedy import matching_pursuit, orthogonal_matching_pursuit
+from ._learned_ista import LearnedISTA, learn_ista
 from ._paths import Path, grid_path, lasso_path
 from ._refit import fit_pilot, refit
 from ._selection import Selection, choose_lam
@@ -11,6 +12,7 @@ from ._stability import Stability, lam_max, stability
 from ._stochastic import stochastic_gradient
 
 __all__ = [
+    "LearnedISTA",
     "Path",
     "Result",
     "Selection",
@@ -23,6 +25,7 @@ __all__ = [
     "grid_path",
     "lam_max",
     "lasso_path",
+    "learn_ista",
     "matching_pursuit",
     "orthogonal_matching_pursuit",
     "primal_dual",

@@ -1,0 +1,124 @@
+"""Penalised linear classification as an estimator."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+from sklearn.base import ClassifierMixin
+from sklearn.model_selection import check_cv
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from .._core.arrays import Array
+from .._core.checks import as_choice, as_integer
+from ..losses._labels import CLASSIFICATION_LOSSES, classification_loss, stratified_folds, winners
+from ..penalties import Penalty
+from ..solvers._sampling import Folds
+from ._penalised import INPUT, PenalisedModel, as_sample_weights
+
+
+class SparseClassifier(ClassifierMixin, PenalisedModel):  # type: ignore[misc]
+    """Minimise ``sum(sample_weight * loss(X @ w + b, y)) + penalty(w)``.
+
+    scikit-learn's ``C`` is ``1 / lam``. Columns are not scaled.
+
+    Parameters
+    ----------
+    penalty : Penalty, optional
+        Any of `sparsesig.penalties`; the L1 norm by default. With more than two classes it acts on
+        ``coef_.T``, so ``MixedNorm(1, axis=1)`` selects the same features for all of them.
+    loss : {"logistic", "squared_hinge"}
+        With more than two classes, "logistic" is multinomial, and "squared_hinge" sets each class
+        against the rest. Only "logistic" gives probabilities and allows "aic" and "bic".
+    lam, lams, fit_intercept, tol, max_iter, workers
+        As for `SparseRegressor`. "cv" compares the held-out loss, not the accuracy.
+    cv : int, scikit-learn splitter, or list of (train, test) indices
+        The folds of "cv". A number means unshuffled runs within each class.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted labels, without any whose samples all have weight zero.
+    coef_ : ndarray of shape (1, n_features) for two classes, else (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    lam_, selection_, n_iter_, optimality_
+        As for `SparseRegressor`.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> X = np.random.default_rng(0).standard_normal((100, 8))
+    >>> model = ss.estimators.SparseClassifier(lam=10).fit(X, np.where(X[:, 2] > 0, "up", "down"))
+    >>> np.flatnonzero(model.coef_), model.predict(2 * np.eye(8)[[2]]).tolist()
+    (array([2]), ['up'])
+    """
+
+    def __init__(
+        self,
+        penalty: Penalty | None = None,
+        *,
+        loss: str = "logistic",
+        lam: float | str | None = None,
+        lams: ArrayLike | None = None,
+        cv: Any = 5,
+        fit_intercept: bool = True,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        workers: int | None = None,
+    ) -> None:
+        self.penalty, self.loss, self.lam, self.lams, self.cv = penalty, loss, lam, lams, cv
+        self.fit_intercept = fit_intercept
+        self.tol, self.max_iter, self.workers = tol, max_iter, workers
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to dense or sparse `X`, and to labels of any type."""
+        name = as_choice(self.loss, "loss", CLASSIFICATION_LOSSES)
+        X, labels = validate_data(self, X, y, **INPUT)
+        check_classification_targets(labels)
+        weights = as_sample_weights(sample_weight, len(labels))
+        counted = np.ones(len(labels), bool) if weights is None else weights > 0
+        codes = np.zeros(len(labels), np.intp)
+        classes, codes[counted] = np.unique(labels[counted], return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError("y must hold at least two classes, but only one class has any weight")
+
+        def folds() -> Folds:
+            if not isinstance(self.cv, numbers.Integral):
+                return list(check_cv(self.cv, labels, classifier=True).split(X, labels))
+            places = np.full(len(codes), -1)
+            places[counted] = stratified_folds(
+                codes[counted], as_integer(self.cv, "cv", at_least=2)
+            )
+            return [np.flatnonzero(places == fold) for fold in np.unique(places[places >= 0])]
+
+        self._fit(X, classification_loss(name, codes, weights), folds)
+        if name == "logistic" and len(classes) > 2:  # the softmax ignores a common shift
+            self.intercept_ -= self.intercept_.mean()
+        self.classes_ = classes
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """A score for each class or, with two classes, one that is positive for the second."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        """The predicted labels."""
+        best = winners(self.decision_function(X))
+        return self.classes_[best]
+
+    @available_if(lambda self: self.loss == "logistic")
+    def predict_log_proba(self, X: Any) -> Array:
+        """The log of `predict_proba`, accurate where that rounds to zero."""
+        scores = self._scores(X)
+        if scores.shape[1] == 1:
+            return special.log_expit(scores * [-1, 1])
+        return special.log_softmax(scores, axis=1)
+
+    @available_if(lambda self: self.loss == "logistic")
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class, in the order of `classes_`."""
+        return np.exp(self.predict_log_proba(X))

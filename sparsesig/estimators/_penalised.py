@@ -1,0 +1,143 @@
+"""What the penalised estimators share: choosing lam, and handing the fit to the solvers."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._core.arrays import Array, as_array
+from .._core.checks import as_choice
+from .._core.threads import using_workers
+from ..losses import Loss, WithIntercept
+from ..operators import Matrix
+from ..penalties import L1, Penalty, Ridge
+from ..solvers import Result, Selection, choose_lam
+from ..solvers._methods import choose, run
+from ..solvers._problem import Problem
+from ..solvers._sampling import Folds
+
+INPUT: dict[str, Any] = {"accept_sparse": ("csc", "csr"), "dtype": (np.float64, np.float32)}
+
+_TOL_OF_FOLDS = 1e-4  # enough to rank the values of lam
+_POLISH_TOL, _POLISH_ITERATIONS = 1e-12, 10
+
+
+class PenalisedModel(BaseEstimator):  # type: ignore[misc]
+    penalty: Penalty | None
+    lam: float | str | None
+    lams: ArrayLike | None
+    fit_intercept: bool
+    tol: float | None
+    max_iter: int | None
+    workers: int | None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, **INPUT) @ self.coef_.T + self.intercept_
+
+    def _fit(
+        self, X: Any, loss: Loss, folds: Callable[[], Folds], sigma: float | None = None
+    ) -> None:
+        """Set the fitted attributes, with a row of `coef_` for each column of scores."""
+        if not isinstance(self.penalty, Penalty | None):
+            raise TypeError(
+                f"penalty must be a Penalty, such as sparsesig.penalties.L1(1), "
+                f"not {self.penalty!r}"
+            )
+        # A penalty caches what it computes, and scikit-learn wants parameters left untouched.
+        penalty = L1(1.0) if self.penalty is None else copy.deepcopy(self.penalty)
+        lam = "cv" if self.lam is None and self.penalty is None else self.lam
+        if len(loss.shape) == 1 and _needs_columns(penalty, X.shape[1]):
+            loss = _as_column(loss)
+        A = Matrix(X, n_tasks=loss.shape[1] if len(loss.shape) == 2 else None)
+        loss, selection = WithIntercept(loss) if self.fit_intercept else loss, None
+        with using_workers(self.workers):
+            if isinstance(lam, str):
+                method = as_choice(lam, "lam", ("cv", "aic", "bic"))
+                splits = folds() if method == "cv" else 5
+                selection = self._select(Problem(A, loss, penalty), method, splits, sigma)
+                lam = selection.lam
+            penalty = penalty if lam is None else penalty._with_lam(lam)
+            result = self._solve(Problem(A, loss, penalty), selection.x if selection else None)
+        self.coef_ = np.ascontiguousarray(result.x.reshape(X.shape[1], -1).T)
+        self.intercept_ = np.zeros(len(self.coef_), result.x.dtype)
+        if isinstance(loss, WithIntercept):
+            self.intercept_[:] = loss.intercept(A._forward(result.x))
+        self.lam_, self.selection_ = getattr(penalty, "lam", None), selection
+        self.n_iter_, self.optimality_ = max(result.n_iter, 1), result.optimality
+
+    def _select(
+        self, problem: Problem, method: str, folds: Folds, sigma: float | None
+    ) -> Selection:
+        A, loss, lams = problem.A, problem.loss, self.lams
+        n_lams, n_samples = 50 if loss.quadratic else 20, loss.shape[0]
+        if (weights := loss._sample_weights()) is not None:
+            weights = weights.reshape(n_samples, -1)[:, 0]
+            n_samples = max(int(weights.sum()), int(np.count_nonzero(weights)))
+        if lams is None and isinstance(problem.penalty, Ridge):  # which has no lam_max
+            norms = A._column_norms()
+            assert norms is not None
+            top = 10 * problem.typical_curvature * float(norms @ norms) or 1.0
+            lams = np.geomspace(top, 1e-7 * top, n_lams)
+        return choose_lam(
+            A,
+            loss,
+            problem.penalty,
+            method=method,
+            sigma=sigma,
+            folds=folds,
+            lams=lams,
+            n_lams=n_lams,
+            ratio=1e-2 if A.in_shape[0] > n_samples else 1e-3,
+            tol=_TOL_OF_FOLDS if self.tol is None and method == "cv" else self.tol,
+            max_iter=self.max_iter,
+        )
+
+    def _solve(self, problem: Problem, x0: Array | None) -> Result:
+        method = choose(problem)
+        result = run(method, problem, x0=x0, tol=self.tol, max_iter=self.max_iter)
+        if self.tol is not None or self.max_iter is not None or problem.precision != np.float64:
+            return result
+        # The last digits are cheap, and make the coefficients independent of the route to them.
+        polished = run(
+            method, problem, x0=result.x, tol=_POLISH_TOL, max_iter=_POLISH_ITERATIONS, quiet=True
+        )
+        best = min(result, polished, key=lambda each: each.optimality)
+        return replace(best, n_iter=result.n_iter + polished.n_iter)
+
+
+def as_sample_weights(sample_weight: Any, count: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    given = np.full(count, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weights = as_array(given, "sample_weight", shape=(count,), real=True)
+    if weights.min() < 0 or weights.max() == 0:
+        raise ValueError("sample_weight must not be negative, and must not all be zero")
+    return weights
+
+
+def _needs_columns(penalty: Penalty, n_features: int) -> bool:
+    """Whether the penalty is written for several tasks, so that one must be a column too."""
+
+    def fits(*shape: int) -> bool:
+        try:
+            penalty._check_shape(shape)
+        except ValueError:
+            return False
+        return True
+
+    return not fits(n_features) and fits(n_features, 1)
+
+
+def _as_column(loss: Loss) -> Loss:
+    return type(loss)(loss.y[:, None], weights=loss._sample_weights())  # type: ignore[call-arg]

@@ -1,0 +1,139 @@
+"""The penalised estimators, against scikit-learn's own."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import datasets, linear_model, model_selection, pipeline, preprocessing, svm
+from sklearn.utils.estimator_checks import check_estimator
+
+import sparsesig as ss
+from sparsesig import penalties as P
+from sparsesig.estimators import SparseClassifier, SparseRegressor
+
+X, Y = datasets.load_diabetes(return_X_y=True)
+WEIGHTS = np.random.default_rng(0).integers(0, 4, len(Y))
+FLOWERS, SPECIES = datasets.load_iris(return_X_y=True)
+FLOWERS = preprocessing.scale(FLOWERS)
+
+
+@pytest.mark.parametrize(
+    "estimator", [SparseRegressor(lams=[1.0, 0.1], cv=2), SparseClassifier(lam=0.5)], ids=repr
+)
+def test_scikit_learns_checks(estimator):
+    check_estimator(estimator, on_skip=None)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_alpha_is_lam_over_the_total_weight(container):
+    total = WEIGHTS.sum()
+    peer = linear_model.ElasticNet(0.05, l1_ratio=0.9, tol=1e-12).fit(X, Y, WEIGHTS)
+    ours = SparseRegressor(P.ElasticNet(total * 0.045, total * 0.005)).fit(container(X), Y, WEIGHTS)
+    np.testing.assert_allclose(ours.coef_, peer.coef_, atol=1e-6)
+    assert ours.intercept_ == pytest.approx(peer.intercept_)
+
+
+@pytest.mark.parametrize("cv", [5, model_selection.TimeSeriesSplit(3)], ids=["runs", "forward"])
+def test_weighted_cross_validation_is_lasso_cv(cv):
+    ours = SparseRegressor(cv=cv, tol=1e-10).fit(X + 3, Y, WEIGHTS)
+    alphas = ours.selection_.lams / WEIGHTS.sum()
+    peer = linear_model.LassoCV(alphas=alphas, cv=cv, tol=1e-10, max_iter=10**5)
+    peer.fit(X + 3, Y, WEIGHTS)
+    np.testing.assert_allclose(2 * ours.selection_.scores, peer.mse_path_.mean(axis=1), rtol=1e-6)
+    np.testing.assert_allclose(ours.predict(X), peer.predict(X), rtol=1e-5)
+
+
+@pytest.mark.parametrize("rule", ["aic", "bic"])
+def test_criteria_are_lasso_lars_ic(rule):
+    peer = linear_model.LassoLarsIC(rule).fit(X, Y)
+    np.testing.assert_allclose(SparseRegressor(lam=rule).fit(X, Y).coef_, peer.coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize("unit", [1e-8, 1e8])
+def test_the_choice_ignores_units(unit):
+    scaled = SparseRegressor().fit(X / unit, Y * unit)
+    np.testing.assert_allclose(scaled.coef_ / unit**2, SparseRegressor().fit(X, Y).coef_, rtol=1e-5)
+
+
+def test_tasks_share_features(rng):
+    targets = Y[:, None] + 50 * rng.standard_normal((len(Y), 3))
+    peer = linear_model.MultiTaskLasso(1.0, tol=1e-12).fit(X, targets)
+    ours = SparseRegressor(P.MixedNorm(len(Y), axis=1)).fit(X, targets)
+    np.testing.assert_allclose(ours.coef_, peer.coef_, atol=1e-5)
+    np.testing.assert_allclose(ours.intercept_, peer.intercept_)
+
+
+@pytest.mark.parametrize(
+    "penalty",
+    [P.Ridge(1), P.MCP(1), P.GroupLasso(1, 2), P.MixedNorm(1, axis=1), P.NuclearNorm(1), P.TV(1)],
+    ids=repr,
+)
+def test_any_penalty_can_be_cross_validated(penalty):
+    model = SparseRegressor(penalty, lam="cv", cv=2, tol=1e-2).fit(X[:150], Y[:150])
+    assert model.score(X[150:], Y[150:]) > 0.42
+
+
+def test_a_constraint_is_met_and_has_no_lam():
+    model = SparseRegressor(P.L1Ball(1000)).fit(X, Y)
+    assert (np.abs(model.coef_).sum(), model.lam_) == (pytest.approx(1000), None)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_c_is_one_over_lam(classes):
+    labels = np.array(["ash", "elm", "oak"])[SPECIES % classes]
+    peer = linear_model.LogisticRegression(C=0.25, tol=1e-10).fit(FLOWERS, labels)
+    ours = SparseClassifier(P.Ridge(4)).fit(FLOWERS, labels)
+    np.testing.assert_allclose(ours.predict_proba(FLOWERS), peer.predict_proba(FLOWERS), atol=1e-5)
+    np.testing.assert_allclose(ours.intercept_, peer.intercept_, atol=1e-4)
+    peer = svm.LinearSVC(penalty="l1", C=0.25, fit_intercept=False, tol=1e-10, max_iter=10**5)
+    ours = SparseClassifier(loss="squared_hinge", lam=4, fit_intercept=False).fit(FLOWERS, labels)
+    np.testing.assert_allclose(ours.coef_, peer.fit(FLOWERS, labels).coef_, atol=1e-4)
+    assert not hasattr(ours, "predict_proba")
+
+
+@pytest.mark.parametrize("options", [{"cv": 3}, {"lam": "bic"}, {"loss": "squared_hinge", "cv": 2}])
+def test_a_classifier_chooses_lam_despite_a_class_of_one(options):
+    labels = np.append(SPECIES[:-1], 3)
+    model = SparseClassifier(lams=[50, 10, 1], **options).fit(FLOWERS, labels)
+    assert model.lam_ < 50
+    assert model.score(FLOWERS, labels) > 0.9
+
+
+def test_a_grid_search_over_a_pipeline():
+    steps = pipeline.make_pipeline(preprocessing.StandardScaler(), SparseRegressor())
+    grid = {"sparseregressor__penalty": [P.L1(1), P.SCAD(1)], "sparseregressor__lam": [1e5, 100]}
+    search = model_selection.GridSearchCV(steps, grid, cv=2).fit(X, Y)
+    assert search.best_estimator_[-1].lam_ == 100
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: SparseRegressor(lam="best").fit(X, Y), "unknown lam"),
+        (lambda: SparseRegressor(lam=-1).fit(X, Y), "lam must not be negative"),
+        (lambda: SparseRegressor("l1").fit(X, Y), "penalty must be"),
+        (lambda: SparseRegressor(lam="bic").fit(X[:8], Y[:8]), "give sigma"),
+        (lambda: SparseRegressor(P.KSparse(2), lam="cv").fit(X, Y), "strength lam"),
+        (lambda: SparseRegressor().fit(X, Y, -WEIGHTS), "sample_weight"),
+        (lambda: SparseClassifier(loss="hinge").fit(X, Y > 99), "unknown loss"),
+        (lambda: SparseClassifier().fit(X, Y > 99, Y > 99), "one class"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()
+
+
+def test_stopping_early_warns():
+    with pytest.warns(ss.ConvergenceWarning):
+        SparseClassifier(lam=0.1, max_iter=1).fit(FLOWERS, SPECIES)
+
+
+def test_without_scikit_learn_only_the_estimators_are_missing():
+    code = "import sys; sys.modules['sklearn'] = None; import sparsesig.features; print('ok');"
+    command = [sys.executable, "-c", code + "import sparsesig.estimators"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stdout.strip() == "ok"
+    assert 'pip install ".[estimators]"' in done.stderr

@@ -40,9 +40,13 @@ class GramPath:
 
     The descent is that of `active_set`. But the working set only grows, the gap comes from the
     Gram matrix, and each start is extrapolated, which is exact until the support changes.
+
+    `whole` is a `complete` path of the same problem on more samples, whose Gram matrix is reused.
     """
 
-    def __init__(self, problem: Problem, curvature: Curvature, blocks: Blocks) -> None:
+    def __init__(
+        self, problem: Problem, curvature: Curvature, blocks: Blocks, whole: GramPath | None
+    ) -> None:
         self._problem, self._centred = problem, curvature.centred
         self._weights, self._parameters = blocks.strengths, blocks.parameters
         self._lightest = float(self._weights.min())
@@ -55,11 +59,17 @@ class GramPath:
         self._rows, self._gram = np.empty((0, len(masses))), np.empty((0, 0))
         self._history: list[tuple[float, Array, Array]] = []  # lam, x and the loss's gradient
         self._easy = True  # plain sweeps have sufficed so far
-        if size <= min(max(len(masses) // 2, _FEW_COLUMNS), _LARGEST_GRAM):
+        inherited = whole is not None and self._inherit(whole)
+        if not inherited and size <= min(max(len(masses) // 2, _FEW_COLUMNS), _LARGEST_GRAM):
             self._admit(np.arange(size))
 
+    @property
+    def complete(self) -> bool:
+        """Whether the set holds every column."""
+        return len(self._set) == len(self._weights)
+
     @classmethod
-    def of(cls, problem: Problem) -> GramPath | None:
+    def of(cls, problem: Problem, whole: GramPath | None = None) -> GramPath | None:
         """The solver, if it suits the problem."""
         if (curvature := dense_least_squares(problem)) is None:
             return None
@@ -70,7 +80,7 @@ class GramPath:
         blocks = unit._blocks(np.arange(shape[0]), shape)
         assert blocks is not None
         plain = np.all((blocks.strengths > 0) & (blocks.strengths < np.inf))
-        return cls(problem, curvature, blocks) if plain else None
+        return cls(problem, curvature, blocks, whole) if plain else None
 
     def solve(self, lam: float, tol: float) -> Array | None:
         """The solution, or None if it could not be certified here."""
@@ -80,7 +90,7 @@ class GramPath:
             if gap <= tol:
                 self._history = [*self._history[-1:], (lam, x, gradient)]
                 return x.astype(self._problem.dtype)
-            if len(self._set) < len(x) and not self._grow(lam, x, gradient):
+            if not (self.complete or self._grow(lam, x, gradient)):
                 break
             # A relative violation v of the stability conditions leaves a gap near v share + v**2.
             violation = tol / (share + tol**0.5) / 2 ** (attempt + 1) if tol else 0.0
@@ -119,7 +129,7 @@ class GramPath:
 
     def _gradient(self, x: Array) -> Array:
         count, problem = len(self._set), self._problem
-        if count == len(x):
+        if self.complete:
             gradient = np.empty(count)
             gradient[self._set] = self._gram[:count, :count] @ x[self._set] - self._pulls
             return gradient
@@ -154,6 +164,21 @@ class GramPath:
         self._set = np.append(self._set, new)
         self._pulls = np.append(self._pulls, rows @ self._data)
         self._model = self._model_of_set()
+
+    def _inherit(self, whole: GramPath) -> bool:
+        """Subtract the samples that are left out, unless that would cancel too many digits."""
+        out = np.flatnonzero(~np.isin(whole._samples, self._samples))
+        rows, data, roots = whole._rows.take(out, axis=1), whole._data[out], whole._roots[out]
+        if self._centred:  # the move of the mean counts as one more sample
+            shift = roots / np.linalg.norm(self._roots)
+            rows, data = np.column_stack([rows, rows @ shift]), np.append(data, data @ shift)
+        gram = whole._gram - rows @ rows.T
+        before = np.append(whole._gram.diagonal(), whole._energy)
+        if np.any(np.append(gram.diagonal(), self._energy) < 1e-4 * before):
+            return False
+        self._set, self._gram, self._pulls = whole._set, gram, whole._pulls - rows @ data
+        self._model = self._model_of_set()
+        return True
 
     def _whitened(self, columns: Array) -> Array:
         """Centre and weigh in place."""

@@ -181,9 +181,11 @@ def solutions(
     tol: float | None,
     max_iter: int | None,
     x0: Array | None = None,
+    whole: GramPath | None = None,
 ) -> Iterator[Array]:
-    long = len(lams) >= _FEWEST_LAMS_FOR_GRAM and max_iter is None
-    shortcut = GramPath.of(problem) if long else None
+    """`whole` is what `shared_gram` gave for this problem, perhaps with more of its samples."""
+    worthwhile = whole is not None or _is_long(lams, max_iter)
+    shortcut = GramPath.of(problem, whole) if worthwhile else None
     gap = default_tolerance(problem.loss.y) if tol is None else as_nonnegative(tol, "tol")
     for lam in lams:
         if shortcut is None or (x := shortcut.solve(float(lam), gap)) is None:
@@ -191,6 +193,16 @@ def solutions(
             x = run(choose(step), step, x0=x0, tol=tol, max_iter=max_iter).x
         x0 = x
         yield x
+
+
+def shared_gram(problem: Problem, lams: Collection[float], max_iter: int | None) -> GramPath | None:
+    """The Gram matrix of all the samples, if the folds would each need most of it."""
+    whole = GramPath.of(problem) if _is_long(lams, max_iter) else None
+    return whole if whole is not None and whole.complete else None
+
+
+def _is_long(lams: Collection[float], max_iter: int | None) -> bool:
+    return len(lams) >= _FEWEST_LAMS_FOR_GRAM and max_iter is None
 
 
 def lam_grid(problem: Problem, lams: ArrayLike | None, n_lams: int, ratio: float | None) -> Array:

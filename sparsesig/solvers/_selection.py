@@ -18,8 +18,9 @@ from ..operators._base import OperatorLike
 from ..penalties import Penalty
 from ._columns import knows_columns
 from ._degrees_of_freedom import degrees_of_freedom
+from ._gram_path import GramPath
 from ._methods import choose, run
-from ._paths import exact_path, lam_grid, solutions
+from ._paths import exact_path, lam_grid, shared_gram, solutions
 from ._problem import Problem
 from ._sampling import Fold, Folds, fold_masks, n_observations, noise_level, parts_per_value
 from ._validation import held_out_curves
@@ -132,16 +133,18 @@ class _Search:
     tol: float | None
     max_iter: int | None
     bar: Any
+    whole: GramPath | None = None
 
     def fits(
         self, problem: Problem, lams: Collection[float], x0: Array | None = None
     ) -> Iterator[Array]:
-        for x in solutions(problem, lams, self.tol, self.max_iter, x0):
+        for x in solutions(problem, lams, self.tol, self.max_iter, x0, self.whole):
             self.bar.update()
             yield x
 
     def by_validation(self, method: str, folds: list[Fold]) -> Selection:
         problem, used = self.problem, folds[:1] if method == "holdout" else folds
+        self.whole = shared_gram(problem, self.lams, self.max_iter)
         curves = held_out_curves(problem, used, self.lams, self.fits)
         scores = np.mean(curves, axis=0)
         with np.errstate(invalid="ignore"):  # a Poisson score can be infinite

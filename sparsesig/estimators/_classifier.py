@@ -17,7 +17,7 @@ from .._core.checks import as_choice, as_integer
 from ..losses._labels import CLASSIFICATION_LOSSES, classification_loss, stratified_folds, winners
 from ..penalties import Penalty
 from ..solvers._sampling import Folds
-from ._penalised import INPUT, PenalisedModel, as_sample_weights
+from ._penalised import INPUT, PenalisedModel, as_sample_weights, refuse_masked
 
 
 class SparseClassifier(ClassifierMixin, PenalisedModel):  # type: ignore[misc]
@@ -76,6 +76,7 @@ class SparseClassifier(ClassifierMixin, PenalisedModel):  # type: ignore[misc]
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to dense or sparse `X`, and to labels of any type."""
         name = as_choice(self.loss, "loss", CLASSIFICATION_LOSSES)
+        refuse_masked(X=X, y=y)
         X, labels = validate_data(self, X, y, **INPUT)
         check_classification_targets(labels)
         weights = as_sample_weights(sample_weight, len(labels))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -43,6 +44,7 @@ class PenalisedModel(BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
+        refuse_masked(X=X)
         return validate_data(self, X, reset=False, **INPUT) @ self.coef_.T + self.intercept_
 
     def _fit(
@@ -59,6 +61,8 @@ class PenalisedModel(BaseEstimator):  # type: ignore[misc]
         lam = "cv" if self.lam is None and self.penalty is None else self.lam
         if len(loss.shape) == 1 and _needs_columns(penalty, X.shape[1]):
             loss = _as_column(loss)
+        origin = _distant_origin(X) if self.fit_intercept else None
+        X = X if origin is None else X - origin
         A = Matrix(X, n_tasks=loss.shape[1] if len(loss.shape) == 2 else None)
         loss, selection = WithIntercept(loss) if self.fit_intercept else loss, None
         with using_workers(self.workers):
@@ -73,6 +77,8 @@ class PenalisedModel(BaseEstimator):  # type: ignore[misc]
         self.intercept_ = np.zeros(len(self.coef_), result.x.dtype)
         if isinstance(loss, WithIntercept):
             self.intercept_[:] = loss.intercept(A._forward(result.x))
+        if origin is not None:
+            self.intercept_ -= self.coef_ @ origin
         self.lam_, self.selection_ = getattr(penalty, "lam", None), selection
         self.n_iter_, self.optimality_ = max(result.n_iter, 1), result.optimality
 
@@ -116,6 +122,13 @@ class PenalisedModel(BaseEstimator):  # type: ignore[misc]
         return replace(best, n_iter=result.n_iter + polished.n_iter)
 
 
+def refuse_masked(**arrays: Any) -> None:
+    """scikit-learn's validation would use the values under the mask."""
+    for name, array in arrays.items():
+        if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
+            raise ValueError(f"{name} has masked entries: impute them or leave their samples out")
+
+
 def as_sample_weights(sample_weight: Any, count: int) -> Array | None:
     if sample_weight is None:
         return None
@@ -124,6 +137,15 @@ def as_sample_weights(sample_weight: Any, count: int) -> Array | None:
     if weights.min() < 0 or weights.max() == 0:
         raise ValueError("sample_weight must not be negative, and must not all be zero")
     return weights
+
+
+def _distant_origin(X: Any) -> Array | None:
+    """A point among the samples, if they lie so far from zero that products would lose digits."""
+    if sparse.issparse(X):
+        return None
+    some = X[:: -(-len(X) // 50)]
+    origin, spreads = some.mean(axis=0), np.ptp(some, axis=0)
+    return origin if np.any((np.abs(origin) > 10 * spreads) & (spreads > 0)) else None
 
 
 def _needs_columns(penalty: Penalty, n_features: int) -> bool:

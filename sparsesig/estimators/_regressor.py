@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.model_selection import check_cv
 from sklearn.utils.validation import validate_data
@@ -11,7 +12,7 @@ from sklearn.utils.validation import validate_data
 from .._core.arrays import Array
 from ..losses import LeastSquares
 from ..penalties import Penalty
-from ._penalised import INPUT, PenalisedModel, as_sample_weights
+from ._penalised import INPUT, PenalisedModel, as_sample_weights, refuse_masked
 
 
 class SparseRegressor(MultiOutputMixin, RegressorMixin, PenalisedModel):  # type: ignore[misc]
@@ -81,8 +82,9 @@ class SparseRegressor(MultiOutputMixin, RegressorMixin, PenalisedModel):  # type
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to dense or sparse `X`, and to `y` with one target or a column for each."""
+        refuse_masked(X=X, y=y)
         X, given = validate_data(self, X, y, multi_output=True, y_numeric=True, **INPUT)
-        targets = np.asarray(given, X.dtype)
+        targets = np.asarray(given.toarray() if sparse.issparse(given) else given, X.dtype)
         single = targets.ndim == 2 and targets.shape[1] == 1
         loss = LeastSquares(
             targets[:, 0] if single else targets,

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._core.arrays import Array
 from .._core.checks import as_choice, as_integer
 from .._core.threads import single_threaded_blas
+from ._penalised import refuse_masked
 from ._subset_search import Score, backward, branch_and_bound, forward
 
 _MOST_FEATURES = 40
@@ -23,6 +24,7 @@ class _SubsetRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Choose columns of dense `X`, and fit `y` to them by least squares."""
+        refuse_masked(X=X, y=y)
         data, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         (columns, means, lengths), (target, mean, length) = (
             _standardised(array, self.fit_intercept) for array in (data, targets.astype(float))
@@ -39,6 +41,7 @@ class _SubsetRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: ArrayLike) -> Array:
         """The predicted targets."""
         check_is_fitted(self)
+        refuse_masked(X=X)
         return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
 
     def _search(self, X: Array, y: Array, score: Score, n_spare: int) -> Array:

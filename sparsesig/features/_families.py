@@ -46,11 +46,21 @@ class Family(Immutable, ABC):
 
     def __call__(self, X: ArrayLike, parameters: Mapping[str, ArrayLike]) -> Array:
         """A row for each sample, with a column for each feature."""
-        samples = self._checked(X)
-        given = {name: np.asarray(values, float) for name, values in parameters.items()}
-        step = max(_VALUES_PER_BLOCK // samples[0].size, 1)
-        blocks = (samples[start : start + step] for start in range(0, len(samples), step))
-        return np.concatenate([self._evaluate(self._prepare(block), given) for block in blocks])
+        samples, given = self._checked(X), {}
+        for name, example in self._draw(samples, 1, np.random.default_rng(0)).items():
+            if name not in parameters:
+                raise ValueError(f"parameters lacks {name!r}")
+            given[name] = np.array(parameters[name], float, ndmin=1)
+            if given[name].shape != (
+                shape := (len(next(iter(given.values()))), *example.shape[1:])
+            ):
+                raise ValueError(f"{name!r} has shape {given[name].shape}, but {shape} is expected")
+        return self._values(samples, given).astype(samples.dtype, copy=False)
+
+    def _values(self, X: Array, parameters: Parameters) -> Array:
+        step = max(_VALUES_PER_BLOCK // X[0].size, 1)
+        blocks = (X[start : start + step] for start in range(0, len(X), step))
+        return np.concatenate([self._evaluate(self._prepare(part), parameters) for part in blocks])
 
     @abstractmethod
     def _draw(self, X: Array, count: int, rng: np.random.Generator) -> Parameters: ...

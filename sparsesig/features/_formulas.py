@@ -52,7 +52,8 @@ class Formula:
             raise ValueError(
                 f"X has {data.shape[1]} variables, but the fit had {self._n_variables}"
             )
-        return self.intercept + _columns(self._products, data) @ self.coefs
+        columns = _columns(self._products, data.astype(float, copy=False))
+        return (self.intercept + columns @ self.coefs).astype(data.dtype)
 
     def __str__(self) -> str:
         parts = [(self.intercept, "")] if self.intercept or not self._products else []
@@ -131,7 +132,7 @@ def find_formulas(
     >>> print(ss.features.find_formulas(X, 2 * np.sqrt(X[:, 3]) * X[:, 9] - 1).best)
     -1 + 2 * sqrt(x3) * x9
     """
-    data = _as_table(X)
+    data = _as_table(X).astype(float, copy=False)
     target = as_array(y, "y", shape=data.shape[:1], real=True).astype(float)
     most = min(as_integer(max_terms, "max_terms"), (len(data) - 1) // 2)
     labels = _as_names(getattr(X, "columns", None) if names is None else names, data.shape[1])
@@ -192,7 +193,7 @@ def _as_table(X: ArrayLike) -> Array:
     data = as_array(X, "X", real=True)
     if data.ndim != 2:
         raise ValueError(f"X must have shape (samples, variables), not {data.shape}")
-    return data.astype(float, copy=False)
+    return data
 
 
 def _as_names(names: Iterable[str] | None, count: int) -> list[str]:

@@ -58,18 +58,24 @@ class FeatureModel:
 
     def transform(self, X: ArrayLike) -> Array:
         """The chosen features of new samples, one in each column."""
+        return self.family(self._checked(X), self.parameters)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The targets or the labels of new samples."""
+        samples = self._checked(X)
+        scores = self.family._values(samples, self.parameters) @ self.coefs + self.intercept
+        return (
+            scores.astype(samples.dtype) if self.classes is None else self.classes[winners(scores)]
+        )
+
+    def _checked(self, X: ArrayLike) -> Array:
         samples = self.family._checked(X)
         if samples.shape[1:] != self.sample_shape:
             raise ValueError(
                 f"X has samples of shape {samples.shape[1:]}, but the model was fitted to "
                 f"{self.sample_shape}"
             )
-        return self.family(samples, self.parameters)
-
-    def predict(self, X: ArrayLike) -> Array:
-        """The targets or the labels of new samples."""
-        scores = self.transform(X) @ self.coefs + self.intercept
-        return scores if self.classes is None else self.classes[winners(scores)]
+        return samples
 
 
 def learn_features(
@@ -154,7 +160,7 @@ def learn_features(
     bank = fit.bank.take(ranks)
     coefs = read_only((fit.x[ranks].T / bank.spreads).T)
     parameters = {name: read_only(values) for name, values in bank.parameters.items()}
-    intercept = whole.intercept(family(samples, parameters) @ coefs)
+    intercept = whole.intercept(family._values(samples, parameters) @ coefs)
     shape = samples.shape[1:]
     return FeatureModel(family, parameters, coefs, intercept, lam, violation, classes, shape)
 

@@ -57,6 +57,11 @@ def test_the_choice_ignores_units(unit):
     np.testing.assert_allclose(scaled.coef_ / unit**2, SparseRegressor().fit(X, Y).coef_, rtol=1e-5)
 
 
+def test_samples_far_from_zero_lose_nothing():
+    near, far = (SparseRegressor(lam=20).fit(X + shift, Y) for shift in (0, 1e6))
+    np.testing.assert_allclose(far.predict(X + 1e6), near.predict(X), rtol=1e-6)
+
+
 def test_tasks_share_features(rng):
     targets = Y[:, None] + 50 * rng.standard_normal((len(Y), 3))
     peer = linear_model.MultiTaskLasso(1.0, tol=1e-12).fit(X, targets)
@@ -67,12 +72,20 @@ def test_tasks_share_features(rng):
 
 @pytest.mark.parametrize(
     "penalty",
-    [P.Ridge(1), P.MCP(1), P.GroupLasso(1, 2), P.MixedNorm(1, axis=1), P.NuclearNorm(1), P.TV(1)],
+    [P.Ridge(1), P.MCP(1), P.GroupLasso(1, 2), P.MixedNorm(1, axis=1)],
     ids=repr,
 )
-def test_any_penalty_can_be_cross_validated(penalty):
+def test_other_penalties_can_be_cross_validated(penalty):
     model = SparseRegressor(penalty, lam="cv", cv=2, tol=1e-2).fit(X[:150], Y[:150])
     assert model.score(X[150:], Y[150:]) > 0.42
+
+
+@pytest.mark.parametrize("penalty", [P.NuclearNorm(1), P.TV(1)], ids=repr)
+def test_a_penalty_without_groups_gives_the_solvers_answer(penalty):
+    targets = np.column_stack([Y, Y[::-1]])
+    model = SparseRegressor(penalty, lam=100).fit(X, targets)
+    A, loss = ss.operators.Matrix(X, n_tasks=2), ss.losses.WithIntercept(targets)
+    np.testing.assert_allclose(model.coef_.T, ss.solve(A, loss, type(penalty)(100)).x, atol=0.1)
 
 
 def test_a_constraint_is_met_and_has_no_lam():
@@ -117,6 +130,7 @@ def test_a_grid_search_over_a_pipeline():
         (lambda: SparseRegressor(lam="bic").fit(X[:8], Y[:8]), "give sigma"),
         (lambda: SparseRegressor(P.KSparse(2), lam="cv").fit(X, Y), "strength lam"),
         (lambda: SparseRegressor().fit(X, Y, -WEIGHTS), "sample_weight"),
+        (lambda: SparseRegressor().fit(X, np.ma.masked_less(Y, 99)), "y has masked"),
         (lambda: SparseClassifier(loss="hinge").fit(X, Y > 99), "unknown loss"),
         (lambda: SparseClassifier().fit(X, Y > 99, Y > 99), "one class"),
     ],

@@ -24,7 +24,7 @@ def test_an_interaction_is_recovered_exactly(seed, unit):
 def test_formulas_run_from_simple_to_accurate_and_say_what_they_compute(rng):
     a, b, c, d = X.T
     y = 1 + 2 * a * b - 3 * np.log(c) + np.sin(d) + 0.02 * rng.standard_normal(150)
-    formulas = pickle.loads(pickle.dumps(find_formulas(X, y, names="a b c d".split())))
+    formulas = pickle.loads(pickle.dumps(find_formulas(X, y, names=["a", "b", "c", "d"])))
     assert formulas.best.terms == ("a * b", "log(c)", "sin(d)")
     assert np.all(np.diff([len(formula.terms) for formula in formulas]) > 0)
     assert np.all(np.diff([formula.error for formula in formulas]) < 0)

@@ -99,6 +99,8 @@ def test_nothing_to_learn_gives_the_mean(family):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (lambda: Wavelets()(LINE, {"centre": [1]}), "lacks 'std'"),
+        (lambda: GaussianKernels()(LINE, {"centre": [1], "std": [1]}), "'centre' has shape"),
         (lambda: learn_features(LINE, LINE, "gabor"), "family must be"),
         (lambda: learn_features(LINE, LINE, GaborFilters()), "rows, columns"),
         (lambda: learn_features(LINE, LINE[1:], Wavelets()), "y has shape"),

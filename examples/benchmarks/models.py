@@ -5,6 +5,7 @@ Needs celer, skglm and scikit-learn.
 """
 
 import sys
+import time
 import warnings
 from functools import partial
 
@@ -136,15 +137,14 @@ def textures():
 
 def formulas():
     for variables, trials in (10, 50), (100, 3):
-        found, times = 0, []
+        found, start = 0, time.perf_counter()
         for rng in map(np.random.default_rng, range(trials)):
             X = rng.uniform(0, 1, (200, variables))
             y = np.sqrt(X[:, 3]) * X[:, 9]
             y += 0.3 * y.std() * rng.standard_normal(200)
-            result, took = timed(partial(ss.features.find_formulas, X, y))
-            found += result.best.terms == ("sqrt(x3) * x9",)
-            times.append(took)
-        print(f"{variables} variables: {found} of {trials} exact, {np.median(times):.2f} s each")
+            found += ss.features.find_formulas(X, y).best.terms == ("sqrt(x3) * x9",)
+        each = (time.perf_counter() - start) / trials
+        print(f"{variables} variables: {found} of {trials} exact, {each:.2f} s each")
 
 
 def ista():

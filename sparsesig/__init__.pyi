@@ -2,6 +2,8 @@ from . import deblurring as deblurring
 from . import denoising as denoising
 from . import detection as detection
 from . import dictionary as dictionary
+from . import estimators as estimators
+from . import features as features
 from . import io as io
 from . import losses as losses
 from . import operators as operators

@@ -9,14 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .. import io
+from .._core.arrays import Array, Shape
 from .._core.files import replacing
 from .._core.progress import progress_bar
 from .._core.threads import using_workers
 from ..io._formats import SUFFIXES
+from ..io._raster import Request
 from ..io._read import MAX_SAMPLES
+from ._cluster import connected
 from ._console import report_error, reporting
-from ._paths import Guard, destination, files_in, identity
+from ._paths import Destination, Guard, destination, files_in, identity, is_folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,7 +59,7 @@ class Batch:
         protected: Sequence[Path] = (),
     ) -> None:
         named = [Path(text) for text in options.inputs]
-        many = len(named) > 1 or named[0].is_dir()
+        many = len(named) > 1 or is_folder(named[0])
         self.output = destination(options.output, "--output", writes, many and not gathers)
         self.is_gathered = many and not self.output.is_folder
         self._figures = None
@@ -72,7 +77,10 @@ class Batch:
         shown = options.progress
         if shown is None:
             shown = sys.stderr.isatty() and not options.quiet
-        with progress_bar(shown and total > 1, "files", total, "file") as bar:
+        with (
+            connected(options.scheduler),
+            progress_bar(shown and total > 1, "files", total, "file") as bar,
+        ):
             for source in self._sources:
                 with self._isolated(source), using_workers(options.workers):
                     target = self.output.path_for(source, suffix)
@@ -106,7 +114,7 @@ class Batch:
         sources = []
         for path in named:
             with self._isolated(path):
-                sources += files_in(path, suffixes) if path.is_dir() else [path]
+                sources += files_in(path, suffixes) if is_folder(path) else [path]
         return list(dict.fromkeys(sources))
 
     @contextmanager
@@ -126,10 +134,35 @@ def read_input(path: Path, options: argparse.Namespace) -> io.ImageFile:
     return image
 
 
+def require_memory(shape: Shape, options: argparse.Namespace) -> None:
+    """A Zarr store may have any size, until it has to be held whole."""
+    Request(options.max_samples or MAX_SAMPLES, None).admit(shape)
+
+
 def read_companion(path: Path, options: argparse.Namespace) -> io.ImageFile:
     """Read a file that serves all inputs, such as a PSF or a mask."""
     with reporting(path, options.quiet):
         return io.read(path, max_samples=options.max_samples or MAX_SAMPLES)
+
+
+def read_psf(options: argparse.Namespace) -> Array:
+    """The file of --psf. Grey saved as RGB counts as one channel."""
+    psf = read_companion(options.psf, options)
+    require_memory(psf.data.shape, options)
+    values = np.asarray(psf.data)
+    if psf.channel_axis is None:
+        return values
+    if (values != values.take([0], psf.channel_axis)).any():
+        raise ValueError(f"--psf {options.psf} must have one channel, not axes {psf.axes}")
+    return values.take(0, psf.channel_axis)
+
+
+def chosen_suffix(options: argparse.Namespace, output: Destination) -> str | None:
+    """What --format asks for."""
+    suffix = options.format and f".{options.format}"
+    if suffix and not output.is_folder and not output.path.name.lower().endswith(suffix):
+        raise ValueError(f"--format {options.format} contradicts --output {options.output}")
+    return suffix
 
 
 @contextmanager

@@ -21,7 +21,7 @@ def report_error(error: Exception, source: Path | None = None) -> None:
         cause = f"{error.filename}: {error.strerror}"
     elif isinstance(error, MemoryError):
         cause = "there is not enough memory"
-    elif isinstance(error, OSError | ValueError | TypeError):
+    elif isinstance(error, OSError | ValueError | TypeError | ImportError):
         cause = str(error)
     else:
         cause = f"{type(error).__name__}: {error}"

@@ -24,8 +24,8 @@ def add_command(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ._frames import Frames
-    from ._images import Task, run_on_images
+    from ._frames import Frames, Task
+    from ._images import run_on_images
 
     denoise = partial(ss.denoise, method=options.method, strength=options.strength)
     denoise([[0.0]], sigma=0)  # a wrong option is reported once, and not for every file

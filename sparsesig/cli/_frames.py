@@ -2,14 +2,24 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any, Protocol
 
 import numpy as np
 
 from .._core.arrays import Array, Shape, working_dtype
+from .._core.channels import Layout
+from .._core.progress import progress_bar
 from ..io import ImageFile
 from ..noise import NoiseModel, estimate_noise
+from ..noise._estimate import noise_of
 
 _ENOUGH_FOR_NOISE = 1 << 24  # samples
+
+
+class Task(Protocol):
+    """A public function such as `denoise`, with its other arguments bound."""
+
+    def __call__(self, data: Array, /, *, channel_axis: int, progress: bool) -> Array: ...
 
 
 class Frames:
@@ -22,6 +32,7 @@ class Frames:
         channels = [axis for axis, letter in enumerate(image.axes) if letter in "CS"]
         others = [axis for axis in range(image.data.ndim) if axis not in channels + space]
         self.image = image
+        self.lost: Any = None  # further missing entries, as a mask that broadcasts to the image
         self._order = others + channels + space
         self._counts = tuple(image.data.shape[axis] for axis in others)
         self._dtype = working_dtype(image.data.dtype)
@@ -32,15 +43,15 @@ class Frames:
         return math.prod(self._counts)
 
     def __getitem__(self, index: int) -> Array:
-        return self.frame_of(self.image.data, index)
+        frame = self.frame_of(self.image.data, index)
+        if self.lost is not None:
+            lost = self._stored(np.broadcast_to(self.lost, self.image.data.shape), index)
+            frame[np.asarray(lost).reshape(frame.shape)] = np.nan
+        return frame
 
     def frame_of(self, data: Array, index: int) -> Array:
         """A frame of any array that is laid out like the image."""
-        stored = np.ma.getdata(data).transpose(self._order)[np.unravel_index(index, self._counts)]
-        frame = stored.astype(working_dtype(stored.dtype), order="C")
-        frame[np.isinf(frame)] = np.nan
-        if self.image.nodata is not None:
-            frame[stored == self.image.nodata] = np.nan
+        frame = with_nan(self._stored(data, index), self.image.nodata)
         return frame.reshape(self.n_channels, *self.shape)
 
     def channel(self, index: int) -> Array:
@@ -50,20 +61,57 @@ class Frames:
             stack[position] = self[position][index]
         return stack
 
-    def estimate_noise(self) -> NoiseModel:
+    def shown(self, data: Array) -> Array:
+        """What a figure shows of an array that is laid out like the image: its middle frame."""
+        return self.frame_of(data, len(self) // 2)
+
+    def overview(self) -> tuple[Array, int]:
+        """The mean of frames and channels, and the step between the pixels that it holds."""
+        total = sum(np.nan_to_num(self[index].real).mean(axis=0) for index in range(len(self)))
+        return np.asarray(total) / len(self), 1
+
+    def estimate_noise(self, *, white: bool = False) -> NoiseModel:
         """One model for the whole file, so that a film does not flicker."""
-        enough = math.ceil(_ENOUGH_FOR_NOISE / (self.n_channels * math.prod(self.shape)))
-        picked = np.linspace(0, len(self) - 1, min(len(self), enough))
-        sample = [self[index] for index in np.rint(picked).astype(int)]
+        sample = self._sample()
         # Planes are piled up, so that no block of the estimate straddles two frames.
         join = np.stack if len(self.shape) == 2 and len(sample) > 1 else np.concatenate
-        return estimate_noise(join(sample, axis=1), channel_axis=0)
+        stack = join(sample, axis=1)
+        if white and stack.dtype.kind != "c":
+            return noise_of(stack, Layout(0, False), None, white=True)
+        return estimate_noise(stack, channel_axis=0)
 
-    def assembled(self, results: Iterable[Array]) -> Array:
+    def restored(self, task: Task, progress: bool) -> Array:
         """A result for each frame, laid out like the image. What is still missing is as it was."""
         data = np.ma.getdata(self.image.data).astype(self._dtype)
-        view = data.transpose(self._order)
-        for index, result in zip(np.ndindex(self._counts), results, strict=True):
-            values = result.reshape(view[index].shape)
-            np.copyto(view[index], values, where=~np.isnan(values))
+        view, is_film = data.transpose(self._order), len(self) > 1
+        with progress_bar(progress and is_film, "frames", len(self), "frame") as bar:
+            for position, index in enumerate(np.ndindex(self._counts)):
+                result = applied(task, self[position], progress and not is_film)
+                values = result.reshape(view[index].shape)
+                np.copyto(view[index], values, where=~np.isnan(values))
+                bar.update()
         return data
+
+    def _sample(self) -> list[Array]:
+        enough = math.ceil(_ENOUGH_FOR_NOISE / (self.n_channels * math.prod(self.shape)))
+        return [self[index] for index in self._spread(enough)]
+
+    def _spread(self, most: int) -> Iterable[int]:
+        return np.rint(np.linspace(0, len(self) - 1, min(len(self), most))).astype(int).tolist()
+
+    def _stored(self, data: Array, index: int) -> Array:
+        return data.transpose(self._order)[np.unravel_index(index, self._counts)]
+
+
+def with_nan(stored: Array, nodata: float | None) -> Array:
+    """A floating-point copy, with NaN for infinities and the no-data value."""
+    stored = np.ma.getdata(stored)
+    values = stored.astype(working_dtype(stored.dtype), order="C")
+    values[np.isinf(values)] = np.nan
+    if nodata is not None:
+        values[stored == nodata] = np.nan
+    return values
+
+
+def applied(task: Task, frame: Array, progress: bool = False) -> Array:
+    return frame if np.isnan(frame).all() else task(frame, channel_axis=0, progress=progress)

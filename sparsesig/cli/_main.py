@@ -7,10 +7,10 @@ import argparse
 from collections.abc import Sequence
 
 from .. import __version__
-from . import _demo, _denoise, _spikes
+from . import _codec, _deblur, _demo, _denoise, _inpaint, _spikes
 from ._console import report_error
 
-_COMMANDS = (_denoise, _spikes, _demo)
+_COMMANDS = (_denoise, _deblur, _inpaint, _spikes, _codec, _demo)
 _INTERRUPTED = 130
 
 
@@ -24,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     try:
         return options.run(options)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, TypeError, ImportError) as error:
         report_error(error)
         return 1
     except KeyboardInterrupt:

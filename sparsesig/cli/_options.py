@@ -5,30 +5,40 @@ import math
 from typing import Any
 
 _DTYPES = ("uint8", "uint16", "uint32", "int8", "int16", "int32", "float32", "float64")
-_FORMATS = ("tif", "ome.tif", "png", "jpg", "bmp", "webp", "npy")
+_FORMATS = ("tif", "ome.tif", "png", "jpg", "bmp", "webp", "npy", "zarr")
 
 
-def add_batch_command(commands: Any, name: str, summary: str, output: str) -> Any:
-    """A subcommand of the form ``name INPUT... -o OUTPUT``."""
+def add_batch_command(
+    commands: Any, name: str, summary: str, output: str, *, is_task: bool = True, reads: bool = True
+) -> Any:
+    """A subcommand of the form ``name INPUT... -o OUTPUT``.
+
+    One that `is_task` draws figures and runs on clusters. One that `reads` takes images.
+    """
     parser = commands.add_parser(
         name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
     )
+    parser.set_defaults(figure=None, scheduler=None)
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, or folders of them")
     add = parser.add_argument_group("output").add_argument
     add("-o", "--output", required=True, help=output)
     add("--overwrite", action="store_true", help="replace files that exist")
-    add("--figure", metavar="PATH", help="draw a before-and-after figure: a file, or a folder")
-    add = parser.add_argument_group("reading").add_argument
-    add("--axes", help="what a file's axes are, such as ZYX for a volume or TYX for a film")
-    add("--series", type=int, metavar="N", help="which image of a TIFF with several, from 0")
-    add(
-        "--max-samples",
-        type=count,
-        metavar="N",
-        help="refuse files with more values than this (default: 5e8)",
-    )
+    if is_task:
+        add("--figure", metavar="PATH", help="draw a before-and-after figure: a file, or a folder")
+    if reads:
+        add = parser.add_argument_group("reading").add_argument
+        add("--axes", help="what a file's axes are, such as ZYX for a volume or TYX for a film")
+        add("--series", type=int, metavar="N", help="which image of a TIFF with several, from 0")
+        add(
+            "--max-samples",
+            type=count,
+            metavar="N",
+            help="refuse to hold more values than this in memory (default: 5e8)",
+        )
     add = parser.add_argument_group("running").add_argument
     add("--workers", type=count, metavar="N", help="threads to use (default: all CPUs)")
+    if is_task:
+        add("--scheduler", metavar="ADDRESS", help="of your Dask cluster (default: run here)")
     add(
         "--progress",
         action=argparse.BooleanOptionalAction,
@@ -41,10 +51,14 @@ def add_batch_command(commands: Any, name: str, summary: str, output: str) -> An
 def add_image_command(commands: Any, name: str, summary: str) -> Any:
     """A subcommand that writes an image for each input."""
     parser = add_batch_command(commands, name, summary, "an image file, or a folder")
-    add = parser.add_argument_group("writing").add_argument
-    add("--format", choices=_FORMATS, help="of the files in a folder (default: each input's own)")
-    add("--dtype", choices=_DTYPES, help="the type to store, not rescaled (default: the input's)")
+    add_writing_options(parser, "each input's own")
     return parser
+
+
+def add_writing_options(parser: Any, default_format: str) -> None:
+    add = parser.add_argument_group("writing").add_argument
+    add("--format", choices=_FORMATS, help=f"of the files in a folder (default: {default_format})")
+    add("--dtype", choices=_DTYPES, help="the type to store, not rescaled (default: the image's)")
 
 
 def add_table_command(commands: Any, name: str, summary: str) -> Any:
@@ -82,6 +96,16 @@ def nonnegative(text: str) -> float:
 def levels(text: str) -> list[float]:
     """Numbers with commas between them, none negative."""
     return [nonnegative(part) for part in text.split(",")]
+
+
+def levels_or_auto(text: str) -> list[float] | None:
+    return None if text == "auto" else levels(text)
+
+
+def whole(text: str) -> int:
+    if (value := int(text)) < 0:
+        raise argparse.ArgumentTypeError(f"must not be negative, but it is {text}")
+    return value
 
 
 def lengths(text: str) -> list[float]:

@@ -1,9 +1,11 @@
 """Which files a batch reads, where it writes, and what it must not replace."""
 
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from ..io._zarr import is_store
 
 
 class Destination(NamedTuple):
@@ -15,6 +17,8 @@ class Destination(NamedTuple):
     def path_for(self, source: Path, suffix: str | None) -> Path:
         if not self.is_folder:
             return self.path
+        if suffix is None and is_store(source) and not _is_named_zarr(source):
+            suffix = ".zarr"  # an array inside a group
         if suffix is None:
             return self.path / source.name
         return self.path / (source.stem.removesuffix(".ome") + suffix)
@@ -25,11 +29,12 @@ def destination(text: str, option: str, suffixes: Sequence[str], many: bool) -> 
     path = Path(text)
     if not text:
         raise ValueError(f"{option} is empty")
-    if os.path.isdir(path) or text.endswith(("/", os.sep)) or not path.suffix:
+    looks_like_folder = os.path.isdir(path) or text.endswith(("/", os.sep)) or not path.suffix
+    if looks_like_folder and not _is_named_zarr(path):
         if path.exists() and not path.is_dir():
             raise ValueError(f"{option} {text} is a file, not a folder")
         return Destination(path, True)
-    if not text.lower().endswith(tuple(suffixes)):
+    if not path.name.lower().endswith(tuple(suffixes)):
         raise ValueError(f"{option} {text} must end in {', '.join(suffixes)}, or in / for a folder")
     if many:
         raise ValueError(f"{option} {text} is one file, but several inputs need a folder")
@@ -38,11 +43,21 @@ def destination(text: str, option: str, suffixes: Sequence[str], many: bool) -> 
     return Destination(path, False)
 
 
+def is_folder(path: Path) -> bool:
+    """A Zarr store counts as one file."""
+    return path.is_dir() and not (is_store(path) or _is_named_zarr(path))
+
+
+def _is_named_zarr(path: Path) -> bool:
+    return path.suffix.lower() == ".zarr"
+
+
 def files_in(folder: Path, suffixes: Sequence[str]) -> list[Path]:
     found = sorted(
         path
         for path in folder.iterdir()
-        if path.name.lower().endswith(tuple(suffixes)) and path.name[0] != "." and path.is_file()
+        if path.name.lower().endswith(tuple(suffixes)) and path.name[0] != "."
+        if path.is_file() or is_store(path)
     )
     if not found:
         raise ValueError(f"{folder} holds no file that ends in {', '.join(suffixes)}")
@@ -61,8 +76,11 @@ def identity(path: Path) -> Hashable:
 class Guard:
     """Even --overwrite replaces no other input of the batch, and none of its results."""
 
-    def __init__(self, inputs: Iterable[Path], overwrite: bool) -> None:
+    def __init__(self, inputs: Sequence[Path], overwrite: bool) -> None:
         self._inputs = {identity(path) for path in inputs}
+        self._around_inputs = {
+            parent for path in inputs for parent in Path(os.path.realpath(path)).parents
+        }
         self._results: dict[Hashable, Path] = {}
         self._overwrite = overwrite
 
@@ -73,6 +91,8 @@ class Guard:
         is_in_place = in_place_of is not None and key == identity(in_place_of)
         if key in self._inputs and not is_in_place:
             raise ValueError(f"{target} is an input, so it cannot take this result")
+        if Path(os.path.realpath(target)) in self._around_inputs:
+            raise ValueError(f"{target} holds an input, so it cannot take this result")
         if os.path.lexists(target) and not self._overwrite:
             state = "is the input itself" if is_in_place else "exists"
             raise ValueError(f"{target} {state}: pass --overwrite to replace it")

@@ -44,7 +44,7 @@ def add_command(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ._frames import Frames
+    from ._images import frames_of
     from ._tables import Table, run_to_tables
 
     model_for, spatial = _model(options)
@@ -54,12 +54,12 @@ def run(options: argparse.Namespace) -> int:
     def search(image: ss.io.ImageFile, progress: bool) -> Table:
         if len(spatial) == 3 and "Z" not in image.axes:
             raise ValueError(f"the spot has three axes, but {image.axes} has no Z: set --axes")
-        frames = Frames(image, spatial)
+        frames = frames_of(image, options, spatial)
         photons = frames.channel(_channel(options.channel, frames.n_channels))
         photons -= options.offset
         photons /= options.gain
         if options.noise == "poisson":  # read noise takes some pixels below the offset
-            photons[photons < 0] = 0
+            photons = photons.clip(0, None)
         size = options.pixel_size or _pixel_size(image, spatial[-len(frames.shape) :])
         if size and len(size) not in (1, len(frames.shape)):
             raise ValueError(
@@ -75,7 +75,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _model(options: argparse.Namespace) -> tuple[Callable[[Any], "ss.spikes.Model"], str]:
     """The model for a frame's shape, and the axes that it spans."""
-    from ._batch import read_companion
+    from ._batch import read_psf
 
     model_for: Callable[..., ss.spikes.Model]
     if options.psf is None:
@@ -84,11 +84,9 @@ def _model(options: argparse.Namespace) -> tuple[Callable[[Any], "ss.spikes.Mode
         d = max(len(options.std), 2)
         model_for = partial(ss.spikes.GaussianPSF, std=_one_or_each(options.std))
     else:
-        psf = read_companion(options.psf, options)
-        if psf.channel_axis is not None:
-            raise ValueError(f"--psf {options.psf} must have one channel, not axes {psf.axes}")
-        d, step = psf.data.ndim, options.oversampling
-        model_for = partial(ss.spikes.MeasuredPSF, psf=psf.data, oversampling=step)
+        psf = read_psf(options)
+        d = psf.ndim
+        model_for = partial(ss.spikes.MeasuredPSF, psf=psf, oversampling=options.oversampling)
     if d > 3:
         raise ValueError(f"a spot has at most three axes, but --std or --psf gives {d}")
     model_for = partial(model_for, nonnegative=options.nonnegative, noise=options.noise)

@@ -82,15 +82,16 @@ def _draw(path: Path, table: Table, titles: tuple[str, str]) -> None:
     from ..plotting._comparison import figure_size
 
     frames = table.frames
-    total = sum(np.nan_to_num(frames[index].real).mean(axis=0) for index in range(len(frames)))
-    mean = np.asarray(total) / len(frames)
+    mean, step = frames.overview()
     with drawing(path, figure_size(frames.shape[-2:], 2)) as figure:
         if mean.ndim == 1:
             axes = figure.subplots(2)
-            axes[0].plot(mean, lw=0.8)
+            axes[0].plot(step * np.arange(len(mean)), mean, lw=0.8)
         else:
             axes = figure.subplots(1, 2)
-            axes[0].imshow(mean.reshape(-1, *mean.shape[-2:]).max(axis=0), cmap="gray")
+            rows, columns = frames.shape[-2:]
+            edges = (-0.5, columns - 0.5, rows - 0.5, -0.5)
+            axes[0].imshow(mean.reshape(-1, *mean.shape[-2:]).max(axis=0), "gray", extent=edges)
         table.draw(axes[1])
         for ax, title in zip(axes, titles, strict=True):
             ax.set_title(title, parse_math=False)

@@ -65,7 +65,7 @@ def fitted_to(kind: Format, raster: Raster) -> tuple[Raster, list[str]]:
 
 def _is_opaque(raster: Raster) -> bool:
     assert raster.alpha_index is not None
-    alpha = raster.pixels.take(raster.alpha_index, raster.axes.index("S"))
+    alpha = np.take(raster.pixels, raster.alpha_index, raster.axes.index("S"))
     return bool(np.all(alpha == full_scale(alpha.dtype)))
 
 

@@ -13,6 +13,7 @@ from ._png import read_png, write_png
 from ._raster import Raster, Request
 from ._tiff_read import read_tiff
 from ._tiff_write import write_ome_tiff, write_tiff
+from ._zarr import is_store, read_zarr
 
 
 class Format(NamedTuple):
@@ -20,7 +21,7 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...]
     signature: bytes  # a pattern for the first bytes
     read: Callable[[Path, Request], Raster]
-    write: Callable[[Path, Raster], None]
+    write: Callable[[Path, Raster], None] | None  # Zarr is written by chunks instead
     holds: tuple[str, ...]
     dtypes: tuple[str, ...] = ()  # none stands for all
     longest_side: int | None = None  # given for the formats that hold just one picture
@@ -41,6 +42,7 @@ _TIFF = Format(
     write_tiff,
     ("alpha", "spacing", "colour profile", "geo tags", "no-data value"),
 )
+ZARR = Format("Zarr", (".zarr",), rb"(?!)", read_zarr, None, ("alpha", "spacing", "no-data value"))
 FORMATS = (
     _TIFF._replace(suffixes=(".ome.tif", ".ome.tiff"), write=write_ome_tiff),
     _TIFF,
@@ -60,11 +62,16 @@ FORMATS = (
     _by_pillow("BMP", (".bmp",), rb"BM", ("spacing",), 2**31 - 1),
     _by_pillow("WebP", (".webp",), rb"RIFF....WEBP", ("alpha", "colour profile"), 16_383),
     Format("NumPy", (".npy",), rb"\x93NUMPY", read_npy, write_npy, ("alpha",)),
+    ZARR,
 )
 SUFFIXES = tuple(suffix for known in FORMATS for suffix in known.suffixes)
 
 
 def format_of_content(path: PathLike) -> Format:
+    if is_store(Path(path)):
+        return ZARR
+    if Path(path).suffix.lower() == ".zarr" and Path(path).is_dir():
+        raise ValueError(f"{path} is not a Zarr store: it has no zarr.json, .zarray or .zgroup")
     with open(path, "rb") as file:
         start = file.read(12)
     for known in FORMATS:

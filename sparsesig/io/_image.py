@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._chunks import by_chunk
 from .._core.arrays import Array
 from .._core.immutable import Immutable
 from ._raster import Raster
@@ -17,7 +18,7 @@ class ImageFile(Immutable):
     ----------
     data : ndarray
         In the file's own type, without alpha. It is a masked array if the file names a no-data
-        value other than NaN.
+        value other than NaN, and a Dask array if it comes from Zarr.
     axes : str
         A letter for each axis of `data`: T time, Z depth, Y rows, X columns, C channels and
         S the samples of a pixel, such as red, green and blue. Q and I are axes that the file does
@@ -50,12 +51,12 @@ class ImageFile(Immutable):
         data, axes, alpha = raster.pixels, raster.axes, None
         if raster.alpha_index is not None:
             axis = axes.index("S")
-            alpha = data.take(raster.alpha_index, axis)
+            alpha = np.take(data, raster.alpha_index, axis)
             data = np.delete(data, raster.alpha_index, axis)
             if data.shape[axis] == 1:
                 data, axes = data.squeeze(axis), axes.replace("S", "")
         if raster.nodata is not None and not np.isnan(raster.nodata):
-            data = np.ma.masked_array(data, data == raster.nodata)
+            data = by_chunk(_masked, data, raster.nodata)
         self.data: Array = data
         self.axes: str = axes
         self.alpha: Array | None = alpha
@@ -81,3 +82,7 @@ class ImageFile(Immutable):
             self.nodata is not None and f"no-data {self.nodata:g}",
         ]
         return ", ".join(filter(None, parts))
+
+
+def _masked(data: Array, nodata: float) -> Array:
+    return np.ma.masked_array(data, data == nodata)

@@ -1,7 +1,7 @@
 """Store values in a file's type: rounded, clipped, and kept apart from the no-data value."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,27 @@ def nodata_for(nodata: float | None, dtype: np.dtype[Any]) -> float | None:
     return int(nodata) if low <= nodata <= high and nodata == int(nodata) else low
 
 
-def quantise(values: Array, masked: Any, dtype: np.dtype[Any], nodata: float | None) -> Array:
+class Losses(NamedTuple):
+    """How many values were stored, and how many of them the type could not hold."""
+
+    size: int
+    clipped: int
+    zeroed: int
+
+    def report(self, dtype: np.dtype[Any]) -> None:
+        if self.clipped:
+            low, high = limits_of(dtype)
+            warn(
+                f"{100 * self.clipped / self.size:.3g}% of the values were clipped to the range of "
+                f"{dtype}, {low:g} to {high:g}"
+            )
+        if self.zeroed:
+            warn(f"{self.zeroed} missing values became 0, as {dtype} has no NaN")
+
+
+def quantise(
+    values: Array, masked: Any, dtype: np.dtype[Any], nodata: float | None
+) -> tuple[Array, Losses]:
     """`values` as `dtype`. `masked` marks the entries that are missing besides NaN."""
     if values.dtype.kind == "c" and dtype.kind != "c":
         raise TypeError(f"data is complex, so dtype cannot be {dtype}")
@@ -40,20 +60,14 @@ def quantise(values: Array, masked: Any, dtype: np.dtype[Any], nodata: float | N
     if np.any(missing):
         values = np.where(missing, values.dtype.type(0), values)
     pixels, clipped = (_as_floats if is_float else _as_integers)(values, dtype)
-    if clipped:
-        low, high = limits_of(dtype)
-        warn(
-            f"{100 * clipped / values.size:.3g}% of the values were clipped to the range of "
-            f"{dtype}, {low:g} to {high:g}"
-        )
     if nodata is not None:
         _step_aside(pixels, values, nodata)
-    if np.any(missing):
-        if nodata is None and not is_float:
-            warn(f"{np.count_nonzero(missing)} missing values became 0, as {dtype} has no NaN")
-        else:
-            pixels[missing] = math.nan if nodata is None else nodata
-    return pixels
+    zeroed = 0
+    if nodata is None and not is_float:
+        zeroed = int(np.count_nonzero(missing))
+    elif np.any(missing):
+        pixels[missing] = math.nan if nodata is None else nodata
+    return pixels, Losses(values.size, clipped, zeroed)
 
 
 def _as_floats(values: Array, dtype: np.dtype[Any]) -> tuple[Array, int]:

@@ -20,10 +20,10 @@ def read(
     series: int | None = None,
     max_samples: int = MAX_SAMPLES,
 ) -> ImageFile:
-    """Read a TIFF, PNG, JPEG, BMP, WebP or ``.npy`` file at its full bit depth.
+    """Read a TIFF, PNG, JPEG, BMP, WebP or ``.npy`` file, or a Zarr store, at full bit depth.
 
     Palettes are expanded, and photographs are turned upright. The format is taken from the file's
-    first bytes, whatever its name.
+    first bytes, whatever its name. Zarr needs the extra ``dask``, and gives a lazy Dask array.
 
     Parameters
     ----------
@@ -35,7 +35,7 @@ def read(
         Which image of a TIFF that holds several, from 0. By default the first, with a warning.
     max_samples : int
         A file whose header announces more values than this, over all channels and planes, is
-        refused before any is decoded.
+        refused before any is decoded. For Zarr, this limits one chunk.
 
     Returns
     -------
@@ -62,7 +62,7 @@ def read(
         raster = kind.read(file, request)
     except TooLargeError as error:
         raise ValueError(f"{path} {error}") from None
-    except MemoryError:
+    except (MemoryError, ImportError):
         raise
     except Exception as error:  # decoders meet damage with every kind of error
         cause = str(error) or type(error).__name__

@@ -28,7 +28,7 @@ def names_in(folder):
 def test_help_loads_nothing_heavy():
     script = (
         "import sys\nfrom sparsesig.cli import main\n"
-        "for words in [], ['denoise'], ['spikes']:\n"
+        "for words in [], ['denoise'], ['deblur'], ['decode']:\n"
         "    try: main([*words, '--help'])\n"
         "    except SystemExit: pass\n"
         "print({'numba', 'matplotlib', 'tifffile'} & set(sys.modules))"

@@ -1,0 +1,46 @@
+"""Recognise and check Dask arrays."""
+
+import importlib
+import math
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+LazyArray: TypeAlias = Any  # a dask.array.Array
+
+
+def is_lazy(value: object) -> bool:
+    """Whoever holds a Dask array has imported Dask already."""
+    return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def import_extra(module: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f'{purpose} needs the extra "dask": run pip install ".[dask]" in a clone of sparsesig'
+        ) from error
+
+
+def checked_lazy(array: LazyArray, name: str) -> LazyArray:
+    """Check what can be known without computing, and drop empty chunks."""
+    if array.dtype.kind not in "biufc":
+        raise TypeError(f"{name} must hold numbers, not {array.dtype}")
+    if math.isnan(array.size):
+        raise ValueError(f"{name} has chunks of unknown size: call its compute_chunk_sizes()")
+    if array.size == 0:
+        raise ValueError(f"{name} is empty: its shape is {array.shape}")
+    return rechunked(array, tuple(tuple(filter(None, sizes)) for sizes in array.chunks))
+
+
+def rechunked(array: LazyArray, chunks: Any) -> LazyArray:
+    """By plain tasks. A cluster's own shuffle waits for the whole array, and restarts on a loss."""
+    return array.rechunk(chunks, method="tasks")
+
+
+def by_chunk(function: Callable[..., Any], array: Any, *arguments: Any) -> Any:
+    """Apply an elementwise `function`: at once to a NumPy array, and lazily to a Dask array."""
+    if not is_lazy(array):
+        return function(array, *arguments)
+    return array.map_blocks(function, *arguments, meta=function(array._meta, *arguments))

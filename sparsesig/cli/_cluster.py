@@ -1,0 +1,23 @@
+"""The connection that --scheduler asks for."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from .._chunks import import_extra
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    """Inside the block, Dask computes on the cluster at `address`; without one, on threads."""
+    if address is None:
+        yield
+        return
+    if not address:
+        raise ValueError("--scheduler is empty")
+    distributed = import_extra("distributed", "--scheduler")
+    try:
+        client = distributed.Client(address)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"--scheduler {address} cannot be reached: {error}") from error
+    with client:
+        yield

@@ -1,0 +1,78 @@
+"""``sparsesig deblur``."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import sparsesig as ss
+
+from ._options import add_image_command, lengths, levels, nonnegative, number, positive, whole
+
+
+def add_command(commands: Any) -> None:
+    parser = add_image_command(commands, "deblur", "undo a known blur of images and volumes")
+    group = parser.add_argument_group("the blur, in pixels")
+    add = group.add_mutually_exclusive_group(required=True).add_argument
+    add("--psf", type=Path, metavar="FILE", help="the image of a point, without background")
+    add("--std", type=lengths, help="of a Gaussian: one number, Y,X or Z,Y,X")
+    add("--disc", type=positive, metavar="RADIUS", help="a lens that is out of focus")
+    add("--airy", type=positive, metavar="RADIUS", help="diffraction, by its first dark ring")
+    add("--motion", type=positive, metavar="LENGTH", help="steady motion")
+    group.add_argument("--angle", type=number, help="of --motion, in degrees anticlockwise")
+    add = parser.add_argument_group("deblurring").add_argument
+    add(
+        "--sigma",
+        type=levels,
+        help="the noise level in the file's units, or one for each channel as in 4,3,5; "
+        "0 means noiseless (default: estimated for each file)",
+    )
+    add("--method", default="auto", help="lowrank, tv or wavelet")
+    add("--lam", type=nonnegative, help="the penalty of tv or wavelet (default: from the noise)")
+    add("--reweightings", type=whole, default=0, metavar="N", help="for tv or wavelet")
+    add("--boundary", default="unknown", help="unknown, reflect, periodic or zero")
+    add("--nonnegative", action="store_true", help="allow no negative values")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    import numpy as np
+
+    from ._frames import Frames, Task
+    from ._images import run_on_images
+
+    psf = _psf(options)
+    if psf.ndim > 3:
+        raise ValueError(f"a PSF has at most three axes, but --std or --psf gives {psf.ndim}")
+    names = ("method", "lam", "reweightings", "boundary", "nonnegative")
+    deblur = partial(ss.deblur, psf=psf, **{name: getattr(options, name) for name in names})
+    # A wrong option is reported once, and not for every file.
+    deblur(np.full((1,) * psf.ndim, np.nan), sigma=0)
+
+    def prepare(frames: Frames) -> Task:
+        if len(frames.shape) < psf.ndim:
+            axes = frames.image.axes
+            raise ValueError(
+                f"the PSF has {psf.ndim} axes in space, but {axes} has fewer: set --axes"
+            )
+        return partial(deblur, sigma=options.sigma or frames.estimate_noise(white=True))
+
+    protected = [options.psf] if options.psf else []
+    return run_on_images(options, prepare, "deblurred", protected, "ZYX"[-psf.ndim :])
+
+
+def _psf(options: argparse.Namespace) -> Any:
+    from ._batch import read_psf
+
+    if options.motion is not None:
+        return ss.deblurring.motion_psf(options.motion, angle=options.angle or 0)
+    if options.angle is not None:
+        raise ValueError("--angle describes --motion")
+    if options.disc is not None:
+        return ss.deblurring.disc_psf(options.disc)
+    if options.airy is not None:
+        return ss.deblurring.airy_psf(options.airy)
+    if options.std is not None:
+        stds = options.std * 2 if len(options.std) == 1 else options.std
+        return ss.deblurring.gaussian_psf(stds, ndim=len(stds))
+    return read_psf(options)

@@ -1,0 +1,102 @@
+"""The frames of a Zarr store, or of a file that is sent to a cluster."""
+
+import math
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from .._chunks import LazyArray, LazyImage, by_chunk, in_memory, is_lazy, single_threaded
+from .._chunks._arrays import rechunked
+from .._chunks._sampling import mosaic
+from .._core.arrays import Array
+from ..io import ImageFile
+from ._frames import Frames, Task, applied, with_nan
+
+_SMALL_FRAME = 1 << 21  # pixels; a film of such frames is shared out by whole frames
+_CHUNK_SAMPLES = 1 << 20
+_SIDES = {1: 1 << 20, 2: 512, 3: 96}  # of chunks, for an image that has none
+_SAMPLED = 1 << 22
+_MOST_SAMPLED_FRAMES = 256
+_SHOWN_SIDE = 1024
+
+
+class LazyFrames(Frames):
+    """Frames and results are Dask arrays. Samples and what figures show are computed."""
+
+    def __init__(self, image: ImageFile, spatial: str = "ZYX") -> None:
+        super().__init__(image, spatial)
+        self._data: LazyArray = image.data
+        if not is_lazy(self._data):
+            sides = dict.fromkeys(self._order[-len(self.shape) :], _SIDES[len(self.shape)])
+            sides |= dict.fromkeys(self._order[: len(self._counts)], 1)
+            chunks = [sides.get(axis, -1) for axis in range(image.data.ndim)]
+            self._data = da.from_array(np.ma.getdata(image.data), chunks, name=False)
+
+    def __getitem__(self, index: int) -> LazyArray:
+        return self._stack()[np.unravel_index(index, self._counts)]
+
+    def channel(self, index: int) -> LazyArray:
+        return self._stack()[(slice(None),) * len(self._counts) + (index,)].reshape(-1, *self.shape)
+
+    def shown(self, data: Any) -> Array:
+        """The middle of a large frame, since thinning it out would not show what was done."""
+        side = _SHOWN_SIDE if len(self.shape) < 3 else _SHOWN_SIDE // 4
+        middle = [slice(max((n - side) // 2, 0), (n + side) // 2) for n in self.shape]
+        part = with_nan(
+            in_memory(self._stored(data, len(self) // 2)[..., *middle]), self.image.nodata
+        )
+        return part.reshape(self.n_channels, *part.shape[-len(self.shape) :])
+
+    def overview(self) -> tuple[Array, int]:
+        step = -(-max(self.shape) // (2 * _SHOWN_SIDE))
+        thinned = self._stack()[..., *[slice(None, None, step)] * len(self.shape)]
+        axes = tuple(range(len(self._counts) + 1))
+        return in_memory(da.nan_to_num(thinned.real).mean(axis=axes)), step
+
+    def restored(self, task: Task, progress: bool) -> LazyArray:
+        stack, n_counts = self._stack(), len(self._counts)
+        if len(self) > 1 and math.prod(self.shape) <= _SMALL_FRAME:
+            together = max(_CHUNK_SAMPLES // (self.n_channels * math.prod(self.shape)), 1)
+            counts = [1] * (n_counts - 1) + [min(stack.chunksize[n_counts - 1], together)]
+            stack = rechunked(stack, (*counts, *stack.shape[n_counts:]))
+            result = stack.map_blocks(partial(_on_frames, task, n_counts), meta=stack._meta)
+        else:
+            frames = (stack[index] for index in np.ndindex(self._counts))
+            result = da.stack([task(frame, channel_axis=0, progress=False) for frame in frames])
+        stored = self._data.transpose(self._order)
+        result = rechunked(result.reshape(stored.shape), stored.chunks)
+        result = da.map_blocks(_or_as_it_was, result, stored, meta=stack._meta)
+        return result.transpose(np.argsort(self._order).tolist())
+
+    def _stack(self) -> LazyArray:
+        """Of shape (*counts, channels, *spatial)."""
+        data = by_chunk(with_nan, self._data, self.image.nodata)
+        if self.lost is not None:
+            sides = np.minimum(data.chunksize, self.lost.shape).tolist()
+            data = da.where(rechunked(da.asarray(self.lost), sides), np.nan, data)
+        return data.transpose(self._order).reshape(*self._counts, self.n_channels, *self.shape)
+
+    def _sample(self) -> list[Array]:
+        stack, pixels = self._stack(), math.prod(self.shape)
+        most = min(max(_SAMPLED // pixels, 4), _MOST_SAMPLED_FRAMES)
+        frames = [stack[np.unravel_index(index, self._counts)] for index in self._spread(most)]
+        if pixels <= _SMALL_FRAME:
+            return list(dask.compute(*frames))
+        images = [LazyImage(frame, 0) for frame in frames]
+        windows = [image.layout.from_channels(part) for image in images for part in image.windows]
+        return [mosaic(windows, self.shape)]
+
+
+def _on_frames(task: Task, n_counts: int, block: Array) -> Array:
+    result = np.empty_like(block)
+    with single_threaded():
+        for index in np.ndindex(block.shape[:n_counts]):
+            result[index] = applied(task, block[index])
+    return result
+
+
+def _or_as_it_was(result: Array, stored: Array) -> Array:
+    return np.where(np.isnan(result), np.ma.getdata(stored).astype(result.dtype), result)

@@ -1,0 +1,68 @@
+"""Files of measurements, with a note of what kind of image they were taken from.
+
+The note is one more entry in the ``.npz``, which `Measurements.load` passes over.
+"""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from .._chunks import in_memory
+from .._core.files import replacing
+from .._core.warnings import warn
+from ..io import ImageFile
+from ..io._raster import Raster, as_axis_letters
+from ..sensing import Measurements
+from ._frames import Frames
+
+_NOTE = "image"
+
+
+def measurable(image: ImageFile) -> ImageFile:
+    """The one frame of `image`, with only what its measurements keep."""
+    if (n_frames := len(Frames(image))) > 1:
+        raise ValueError(f"it holds {n_frames} frames: if they are a volume, pass --axes with Z")
+    sizes = zip(image.axes, image.data.shape, strict=True)
+    kept = {letter: n for letter, n in sizes if n > 1 or letter in "YX"}
+    if "C" in kept and "S" in kept:
+        raise ValueError(f"its axes {image.axes} hold two kinds of channel")
+    source = image._raster
+    dropped = {"alpha": image.alpha is not None, "colour profile": source.profile}
+    dropped["geo tags"] = bool(source.geo_tags)
+    if any(dropped.values()):
+        warn(f"measurements cannot hold the image's {', '.join(filter(dropped.get, dropped))}")
+    pixels = in_memory(image.data).reshape(*kept.values())
+    return ImageFile(Raster(pixels, "".join(kept), image.colour, spacing=image.spacing))
+
+
+def save(path: Path, measurements: Measurements, image: ImageFile) -> None:
+    note = {"dtype": image.data.dtype.name, "axes": image.axes, "colour": image.colour}
+    text = json.dumps({**note, "spacing": image.spacing})
+    with replacing(path) as temporary:
+        measurements.save(temporary)
+        with zipfile.ZipFile(temporary, "a") as archive, archive.open(f"{_NOTE}.npy", "w") as entry:
+            np.save(entry, text)
+
+
+def template(path: Path, measurements: Measurements) -> ImageFile:
+    """A blank image like the one that was measured. Without a note, it is float32."""
+    shape, axis = measurements.shape, measurements.channel_axis
+    with np.load(path) as entries:
+        text = entries.get(_NOTE)
+    if text is None:
+        letters = list("ZYX"[(axis is not None) - len(shape) :])
+        is_rgb = axis is not None and shape[axis] == 3
+        if axis is not None:
+            letters.insert(axis, "S" if is_rgb else "C")
+        blank = np.broadcast_to(np.float32(0), shape)
+        return ImageFile(Raster(blank, "".join(letters), "rgb" if is_rgb else "grey"))
+    try:
+        note = json.loads(str(text))
+        blank = np.broadcast_to(np.zeros((), note["dtype"]), shape)
+        spacing = {letter: float(size) for letter, size in note["spacing"].items()}
+        axes = as_axis_letters(note["axes"], shape)
+        return ImageFile(Raster(blank, axes, str(note["colour"]), spacing=spacing))
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise ValueError(f"{path} is damaged: its note of the image is wrong: {error}") from None

@@ -3,11 +3,13 @@
 from ._arrays import LazyArray, by_chunk, checked_lazy, import_extra, is_lazy
 from ._images import Chunk, LazyImage
 from ._running import gather_chunks, in_memory, single_threaded
+from ._stacks import LazyStack
 
 __all__ = [
     "Chunk",
     "LazyArray",
     "LazyImage",
+    "LazyStack",
     "by_chunk",
     "checked_lazy",
     "gather_chunks",

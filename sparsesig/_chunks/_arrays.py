@@ -39,6 +39,17 @@ def rechunked(array: LazyArray, chunks: Any) -> LazyArray:
     return array.rechunk(chunks, method="tasks")
 
 
+def chunked_like(other: Any, array: LazyArray) -> LazyArray | None:
+    """An array that broadcasts to `array`, or None, cut at the same places."""
+    import dask.array as da
+
+    if other is None:
+        return None
+    pairs = zip(other.shape, array.chunks, strict=True)
+    chunks = tuple(sizes if n > 1 else (1,) for n, sizes in pairs)
+    return rechunked(other, chunks) if is_lazy(other) else da.from_array(other, chunks, name=False)
+
+
 def by_chunk(function: Callable[..., Any], array: Any, *arguments: Any) -> Any:
     """Apply an elementwise `function`: at once to a NumPy array, and lazily to a Dask array."""
     if not is_lazy(array):

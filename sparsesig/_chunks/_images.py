@@ -1,6 +1,8 @@
 """A Dask array as the tasks see it: overlapping chunks of shape (channels, *spatial)."""
 
+import copy
 import itertools
+import math
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -10,10 +12,14 @@ import numpy as np
 from .._core.arrays import Array, Shape, as_array, working_dtype
 from .._core.channels import Layout, layout_of
 from .._core.warnings import warn
-from ._arrays import LazyArray, checked_lazy, rechunked
+from ._arrays import LazyArray, checked_lazy, chunked_like, rechunked
 from ._grid import working_chunks
 from ._running import gather_chunks, single_threaded
-from ._sampling import WINDOWS, Box, is_informative, mosaic, spread_windows
+from ._sampling import Box, is_informative, mosaic, spread_windows
+
+SMALL = 1 << 21  # pixels; an image of this size is its own sample
+_WINDOWS = 32
+_FEW = 8
 
 
 class Chunk(NamedTuple):
@@ -32,6 +38,7 @@ class LazyImage:
         self.layout = layout_of(self.data, channel_axis, name)
         self._axes = [axis for axis in range(data.ndim) if axis != self.layout.channel_axis]
         self.shape: Shape = tuple(data.shape[axis] for axis in self._axes)
+        self.is_small = math.prod(self.shape) <= SMALL
 
     @property
     def blank(self) -> Array:
@@ -46,15 +53,17 @@ class LazyImage:
         """A bounded number of stacks from all over the image; or a small image whole."""
         import dask
 
+        if self.is_small:
+            return [_as_stack(self.data.compute(), self.layout, self._name)]
         boxes, found = spread_windows(self.shape), list[Array]()
-        for start in range(0, len(boxes), WINDOWS):
-            parts = [self.data[_of_data(self.layout, box)] for box in boxes[start:][:WINDOWS]]
+        for start in range(0, len(boxes), _WINDOWS):
+            parts = [self.data[_of_data(self.layout, box)] for box in boxes[start:][:_WINDOWS]]
             copies = (part.map_blocks(_copied, meta=part._meta) for part in parts)
             stacks = [_as_stack(part, self.layout, self._name) for part in dask.compute(*copies)]
             found += filter(is_informative, stacks)
-            if len(found) >= WINDOWS // 2:
+            if len(found) >= _WINDOWS // 2:
                 break
-        if not found and len(boxes) > 1:
+        if not found:
             warn(f"{self._name} is flat or missing in all {len(boxes)} windows that were sampled")
         return found or stacks[:1]
 
@@ -62,6 +71,22 @@ class LazyImage:
     def sample(self) -> Array:
         """The windows as one stack."""
         return mosaic(self.windows, self.shape)
+
+    @property
+    def few_windows(self) -> list[Array]:
+        """Small enough to be restored on the spot."""
+        windows = self.windows
+        if self.is_small:
+            windows = [windows[0][:, *box] for box in spread_windows(self.shape)]
+        return list(itertools.islice(filter(is_informative, windows), _FEW))
+
+    def converted(self, function: Callable[[Array, Any], Array], other: Any) -> "LazyImage":
+        """The plain floating-point image of ``function(block, part)``, for the parts of `other`."""
+        data = self.data
+        meta = np.empty((0,) * data.ndim, working_dtype(data.dtype))
+        image = copy.copy(self)
+        image.data = data.map_blocks(function, chunked_like(other, data), meta=meta)
+        return image
 
     def is_one_chunk(self, margin: int) -> bool:
         return all(len(sizes) == 1 for sizes in self._grid(margin))

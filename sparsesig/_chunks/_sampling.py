@@ -9,16 +9,14 @@ from .._core.arrays import Array, Shape
 
 Box = tuple[slice, ...]
 
-WINDOWS = 32
 _WINDOW_PIXELS = 1 << 15
 _MOST_WINDOWS = 1024
-_SMALL = 1 << 21  # pixels; an image of this size is its own sample
 
 
 def window_shape(shape: Shape) -> Shape:
     """Sides that are cut are powers of two, so no block of the noise estimate straddles a joint."""
     sides = list(shape)
-    while math.prod(shape) > _SMALL and math.prod(sides) > _WINDOW_PIXELS:
+    while math.prod(sides) > _WINDOW_PIXELS:
         longest = max(sides)
         sides[sides.index(longest)] = 1 << (longest - 1).bit_length() - 1
     return tuple(sides)

@@ -9,13 +9,13 @@ import dask.array as da
 import numpy as np
 
 from .._chunks import LazyArray, LazyImage, by_chunk, in_memory, is_lazy, single_threaded
-from .._chunks._arrays import rechunked
+from .._chunks._arrays import chunked_like, rechunked
+from .._chunks._images import SMALL
 from .._chunks._sampling import mosaic
 from .._core.arrays import Array
 from ..io import ImageFile
 from ._frames import Frames, Task, applied, with_nan
 
-_SMALL_FRAME = 1 << 21  # pixels; a film of such frames is shared out by whole frames
 _CHUNK_SAMPLES = 1 << 20
 _SIDES = {1: 1 << 20, 2: 512, 3: 96}  # of chunks, for an image that has none
 _SAMPLED = 1 << 22
@@ -58,7 +58,7 @@ class LazyFrames(Frames):
 
     def restored(self, task: Task, progress: bool) -> LazyArray:
         stack, n_counts = self._stack(), len(self._counts)
-        if len(self) > 1 and math.prod(self.shape) <= _SMALL_FRAME:
+        if len(self) > 1 and math.prod(self.shape) <= SMALL:  # shared out by whole frames
             together = max(_CHUNK_SAMPLES // (self.n_channels * math.prod(self.shape)), 1)
             counts = [1] * (n_counts - 1) + [min(stack.chunksize[n_counts - 1], together)]
             stack = rechunked(stack, (*counts, *stack.shape[n_counts:]))
@@ -75,15 +75,14 @@ class LazyFrames(Frames):
         """Of shape (*counts, channels, *spatial)."""
         data = by_chunk(with_nan, self._data, self.image.nodata)
         if self.lost is not None:
-            sides = np.minimum(data.chunksize, self.lost.shape).tolist()
-            data = da.where(rechunked(da.asarray(self.lost), sides), np.nan, data)
+            data = da.where(chunked_like(self.lost, data), np.nan, data)
         return data.transpose(self._order).reshape(*self._counts, self.n_channels, *self.shape)
 
     def _sample(self) -> list[Array]:
         stack, pixels = self._stack(), math.prod(self.shape)
         most = min(max(_SAMPLED // pixels, 4), _MOST_SAMPLED_FRAMES)
         frames = [stack[np.unravel_index(index, self._counts)] for index in self._spread(most)]
-        if pixels <= _SMALL_FRAME:
+        if pixels <= SMALL:
             return list(dask.compute(*frames))
         images = [LazyImage(frame, 0) for frame in frames]
         windows = [image.layout.from_channels(part) for image in images for part in image.windows]

@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
+from .._chunks import Chunk, LazyImage, is_lazy
 from .._core.arrays import Array, as_array
-from .._core.channels import as_channels, like_input
+from .._core.channels import Layout, as_channels, like_input
 from .._core.checks import as_choice
 from .._core.gaps import fill_smoothly
 from .._core.progress import progress_bar
@@ -43,7 +45,8 @@ def deblur(
     Parameters
     ----------
     data : array
-        NaN and masked entries are missing: they stay as they are and do not spread.
+        NaN and masked entries are missing: they stay as they are and do not spread. A Dask array
+        gives a lazy one with the same chunks; only a sample is computed at once.
     psf : array
         The image of a point, with as many axes as `data` has besides its channels. It is scaled to
         a sum of 1, and centred as in ``scipy.ndimage.convolve``. Remove its background first.
@@ -76,27 +79,70 @@ def deblur(
     True
     """
     boundary = as_choice(boundary, "boundary", _BOUNDARIES)
+    plan = Plan(method, 0, None, lam, reweightings, nonnegative=nonnegative)
     with using_workers(workers):
+        if is_lazy(data):
+            return _deblur_lazily(LazyImage(data, channel_axis), psf, sigma, boundary, plan)
         stack, layout = as_channels(data, channel_axis)
-        psf, shape = _normalised(psf, stack.ndim - 1), stack.shape[1:]
-        if nonnegative and layout.is_complex:
-            raise TypeError("nonnegative needs real data")
-        plan = Plan(method, 0, None, lam, reweightings, nonnegative=nonnegative).checked(
-            stack.shape
-        )
+        psf, plan = _normalised(psf, stack.ndim - 1), _checked(plan, stack, layout)
         units = Units(stack, noise_of(stack, layout, sigma, white=True), plan)
-        margin = 32 + 2 * max(psf.shape)
-        parts = tiles(
-            shape, math.prod(shape) if boundary == "periodic" else _TILE_SAMPLES[len(shape)], margin
-        )
-        plan = replace(units.plan, progress=progress and len(parts) == 1)
-        result = stack.copy("K")
-        with progress_bar(progress and len(parts) > 1, "deblur", len(parts), "tile") as bar:
-            for tile in parts:
-                sharp = _deblur_tile(units.forward(stack[:, *tile.outer]), psf, boundary, plan)
-                result[:, *tile.inner] = units.inverse(sharp[:, *tile.kept])
-                bar.update()
+        result = _deblur_tiles(stack, psf, boundary, units, units.plan, progress)
     return like_input(layout.from_channels(result), data)
+
+
+def _checked(plan: Plan, stack: Array, layout: Layout) -> Plan:
+    if plan.nonnegative and layout.is_complex:
+        raise TypeError("nonnegative needs real data")
+    return plan.checked(stack.shape)
+
+
+def _margin(psf: Array) -> int:
+    return 32 + 2 * max(psf.shape)
+
+
+def _deblur_tiles(
+    stack: Array, psf: Array, boundary: str, units: Units, plan: Plan, progress: bool = False
+) -> Array:
+    shape, result = stack.shape[1:], stack.copy("K")
+    most_samples = math.prod(shape) if boundary == "periodic" else _TILE_SAMPLES[len(shape)]
+    parts = tiles(shape, most_samples, _margin(psf))
+    plan = replace(plan, progress=progress and len(parts) == 1)
+    with progress_bar(progress and len(parts) > 1, "deblur", len(parts), "tile") as bar:
+        for tile in parts:
+            sharp = _deblur_tile(units.forward(stack[:, *tile.outer]), psf, boundary, plan)
+            result[:, *tile.inner] = units.inverse(sharp[:, *tile.kept])
+            bar.update()
+    return result
+
+
+def _deblur_lazily(
+    image: LazyImage,
+    psf: ArrayLike,
+    sigma: ArrayLike | NoiseModel | None,
+    boundary: str,
+    plan: Plan,
+) -> Array:
+    from .._chunks._settings import with_shared_lam
+
+    kernel, plan = _normalised(psf, len(image.shape)), _checked(plan, image.blank, image.layout)
+    sample, margin = image.sample, _margin(kernel)
+    units = Units(sample, noise_of(sample, image.layout, sigma, white=True), plan)
+    plan, wrap = units.plan, False
+    if not image.is_one_chunk(margin):
+        plan = with_shared_lam(
+            plan,
+            [units.forward(window) for window in image.few_windows],
+            lambda window: Blur(window.shape, kernel, boundary="zero", axes=range(1, window.ndim)),
+            lambda window, pilot: _deblur_tile(window, kernel, "unknown", pilot),
+        )
+        if wrap := boundary == "periodic":
+            boundary = "unknown"
+    work = partial(_deblur_chunk, kernel, boundary, units, plan)
+    return image.map(work, margin, "deblur", wrap=wrap)
+
+
+def _deblur_chunk(psf: Array, boundary: str, units: Units, plan: Plan, chunk: Chunk) -> Array:
+    return _deblur_tiles(chunk.stack, psf, boundary, units, plan)[:, *chunk.kept]
 
 
 def _normalised(psf: ArrayLike, ndim: int) -> Array:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
+from .._chunks import Chunk, LazyImage, is_lazy
 from .._core.arrays import Array
 from .._core.channels import as_channels, like_input
 from .._core.checks import as_choice, as_nonnegative
@@ -53,7 +54,8 @@ def denoise(
     ----------
     data : array
         Real or complex, in any units. NaN and masked entries are missing: they stay as they are
-        and do not spread.
+        and do not spread. A Dask array gives a lazy one with the same chunks; only a sample is
+        computed at once, for what must be estimated.
     sigma : float, one float per channel, or NoiseModel, optional
         The standard deviation of the noise, or a model of it. By default `estimate_noise` fits one.
     method : {"auto", "nonlocal", "lowrank", "wavelet", "dct", "tv", "dictionary"}
@@ -93,11 +95,10 @@ def denoise(
     denoiser = _denoiser(as_choice(method, "method", (*_METHODS, "dictionary")), dictionary)
     strength = as_nonnegative(strength, "strength")
     with using_workers(workers):
+        if is_lazy(data):
+            return _denoise_lazily(LazyImage(data, channel_axis), sigma, denoiser, strength)
         stack, layout = as_channels(data, channel_axis)
-        model = noise_of(stack, layout, sigma)
-        result = stack.copy("K")
-        if strength > 0 and (model.signal_dependent or model.sigma > 0):
-            _denoise_tiles(stack, model, denoiser, strength, result, progress)
+        result = _denoise_tiles(stack, noise_of(stack, layout, sigma), denoiser, strength, progress)
     return like_input(layout.from_channels(result), data)
 
 
@@ -113,12 +114,12 @@ def _denoiser(method: str, dictionary: "Dictionary | None") -> Denoiser:
 
 
 def _denoise_tiles(
-    stack: Array, model: NoiseModel, denoiser: Denoiser, strength: float, out: Array, progress: bool
-) -> None:
-    single = tuple(axis for axis in range(1, stack.ndim) if stack.shape[axis] == 1)[
-        : stack.ndim - 2
-    ]
-    stack, out = stack.squeeze(single), out.squeeze(single)
+    stack: Array, model: NoiseModel, denoiser: Denoiser, strength: float, progress: bool = False
+) -> Array:
+    result = stack.copy("K")
+    if strength == 0 or not (model.signal_dependent or model.sigma > 0):
+        return result
+    stack, out = _squeezed(stack), _squeezed(result)
     shape = stack.shape[1:]
     if denoiser in (denoise_nonlocal, denoise_low_rank) and not fits_patches(shape):
         denoiser = denoise_wavelet
@@ -128,3 +129,46 @@ def _denoise_tiles(
             cleaned = remove_noise(stack[:, *tile.outer], model, denoiser, strength)[:, *tile.kept]
             out[:, *tile.inner] = cleaned
             bar.update(cleaned[0].size)
+    return result
+
+
+def _squeezed(stack: Array) -> Array:
+    """Without spatial axes of length 1, but with at least one."""
+    single = tuple(axis for axis in range(1, stack.ndim) if stack.shape[axis] == 1)
+    return stack.squeeze(single[: stack.ndim - 2])
+
+
+def _denoise_lazily(
+    image: LazyImage, sigma: ArrayLike | NoiseModel | None, denoiser: Denoiser, strength: float
+) -> Array:
+    model = noise_of(image.sample if sigma is None else image.blank, image.layout, sigma)
+    margin = _TILING[_squeezed(image.blank).ndim - 1][1]
+    if strength * model.sigma > 0 and not image.is_one_chunk(margin):
+        denoiser = _settled(denoiser, image, model, strength)
+    return image.map(partial(_denoise_chunk, model, denoiser, strength), margin, "denoise")
+
+
+def _denoise_chunk(model: NoiseModel, denoiser: Denoiser, strength: float, chunk: Chunk) -> Array:
+    return _denoise_tiles(chunk.stack, model, denoiser, strength)[:, *chunk.kept]
+
+
+def _settled(denoiser: Denoiser, image: LazyImage, model: NoiseModel, strength: float) -> Denoiser:
+    """Fix the weight or the atoms of a method that would fit its own to each chunk."""
+    from .._chunks._settings import dictionary_for, tv_like
+    from ..dictionary._restoration import denoise_with_dictionary
+
+    if denoiser not in (denoise_tv, denoise_with_dictionary):
+        return denoiser
+    sample, settled = _squeezed(image.sample), list[Denoiser]()
+
+    def settle(noisy: Array) -> Array:
+        if denoiser is denoise_tv:
+            settled.append(partial(tv_like(noisy, denoise_tv(noisy)).prox, tol=1e-3))
+        else:
+            settled.append(partial(denoise_with_dictionary, dictionary=dictionary_for(noisy)))
+        return noisy
+
+    # Shared atoms need the same channels in every chunk, and only whitening mixes them all alike.
+    is_whitened = model.correlated and sample.ndim > 2
+    remove_noise(sample, model, settle if is_whitened else UnmixedDenoiser(settle), strength)
+    return settled[0] if is_whitened else UnmixedDenoiser(settled[0])

@@ -2,13 +2,16 @@
 
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Array, as_array, in_precision_of, real_dtype
+from .._chunks import LazyStack, checked_lazy, is_lazy
+from .._core.arrays import Array, as_array, in_precision_of, working_dtype
 from .._core.checks import as_integer, as_nonnegative, as_positive
 from .._core.progress import progress_bar
 from .._core.threads import map_threads, single_threaded_blas, using_workers
@@ -26,6 +29,7 @@ from ._noise import (
     noise_level,
 )
 from ._problem import Problem
+from ._psf import GaussianPSF, MeasuredPSF
 from ._result import Spikes
 from ._start import prepare
 
@@ -67,7 +71,8 @@ def find_spikes(
     ----------
     data : array_like
         One frame of the model's shape, or a stack of them along a first axis. NaN and masked
-        entries are missing.
+        entries are missing. A stack that is a Dask array is searched chunk by chunk, at once;
+        the result's `background` and `dual` are then lazy, and fitted again if they are used.
     model : spikes.Model
         `GaussianPSF`, `MeasuredPSF`, `LowPass`, `Sinusoids` or your own.
     lam : float, optional
@@ -114,7 +119,7 @@ def find_spikes(
     """
     array = _as_data(data, model)
     model = model._suited_to(array)
-    default_tol = 1e-4 if real_dtype(array) == np.float32 else 1e-6
+    default_tol = 1e-4 if np.finfo(working_dtype(array.dtype)).bits == 32 else 1e-6
     settings = _Settings(
         None if lam is None else as_positive(lam, "lam"),
         None if sigma is None else as_nonnegative(sigma, "sigma"),
@@ -126,6 +131,8 @@ def find_spikes(
     with using_workers(workers), single_threaded_blas():
         if array.shape == model.shape:
             found = _solve_frame(array, model, settings, progress)
+        elif is_lazy(array):
+            found = _solve_lazy_stack(array, model, settings, progress)
         else:
             found = _solve_stack(array, model, settings, progress, workers)
     logger.info(
@@ -145,20 +152,31 @@ def find_spikes(
 def _as_data(data: ArrayLike, model: Model) -> Array:
     if not isinstance(model, Model):
         raise TypeError(f"model must be a sparsesig.spikes.Model, not {type(model).__name__}")
-    array = as_array(data, "data", allow_nan=True)
+    array = checked_lazy(data, "data") if is_lazy(data) else as_array(data, "data", allow_nan=True)
     if model.shape not in (array.shape, array.shape[1:]):
         raise ValueError(
             f"model {type(model).__name__} describes frames of shape {model.shape}, but data has "
             f"shape {array.shape}, which is neither one such frame nor a stack of them"
         )
+    if not is_lazy(array):
+        return _checked_frames(array, model, 0)
+    return _as_data(array.compute(), model) if array.shape == model.shape else array
+
+
+def _checked_frames(array: Array, model: Model, first: int) -> Array:
     blank = np.isnan(array).reshape(-1, math.prod(model.shape)).all(axis=1)
     if blank.any():
-        raise ValueError(f"data is all NaN or masked in frame {blank.argmax()}")
+        raise ValueError(f"data is all NaN or masked in frame {first + blank.argmax()}")
     if model.noise == "poisson" and (array.real < 0).any():
         raise ValueError(
             f"data must be counts for Poisson noise, but its least entry is {np.nanmin(array):g}"
         )
     return array
+
+
+def _solve_chunk(model: Model, settings: _Settings, block: Array, first: int) -> Spikes:
+    stack = _checked_frames(as_array(block, "data", allow_nan=True), model, first)
+    return _solve_stack(stack, model, settings, False, 1)
 
 
 def _solve_stack(
@@ -225,18 +243,74 @@ def _solve_frame(frame: Array, model: Model, settings: _Settings, progress: bool
 
 
 def _stacked(tables: list[Spikes]) -> Spikes:
+    """Join the tables of single frames, or of stacks."""
     rows = ("positions", "amplitudes", "position_errors", "amplitude_errors", "unresolved")
-    per_frame = ("background", "dual", "lam", "sigma")
     worst = ("n_iter", "optimality", "certificate_max")
+    join = np.concatenate if np.ndim(tables[0].lam) else np.stack
+    per_frame = ("background", "dual", "lam", "sigma")
     fields: dict[str, Any] = {
         **{name: np.concatenate([getattr(t, name) for t in tables]) for name in rows},
-        **{name: np.stack([getattr(t, name) for t in tables]) for name in per_frame},
+        **{name: join([getattr(t, name) for t in tables]) for name in per_frame},
         **{name: max(getattr(t, name) for t in tables) for name in worst},
     }
+    firsts = np.cumsum([0, *(t.n_frames for t in tables[:-1])])
     return replace(
         tables[0],
-        frames=np.repeat(np.arange(len(tables)), [len(t) for t in tables]),
+        frames=np.concatenate([t.frames + i for t, i in zip(tables, firsts, strict=True)]),
         converged=all(t.converged for t in tables),
         objective=sum(t.objective for t in tables),
         **fields,
     )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _ChunkedSpikes(Spikes):
+    """`background` and `dual` are lazy, as they are as large as the data."""
+
+    _offsets: Any = None  # the background under each spike
+
+    def _dual_of(self, frame: int) -> Array:
+        return np.asarray(super()._dual_of(frame))
+
+    def _image_columns(self, pixel_size: ArrayLike | None) -> dict[str, Array]:
+        picked: Any = _Picked(self._offsets)
+        return Spikes._image_columns(replace(self, background=picked), pixel_size)
+
+
+class _Picked:
+    """Stands for a background of which only the values under the spikes are asked for."""
+
+    def __init__(self, values: Array) -> None:
+        self._values = values
+
+    def reshape(self, *shape: int) -> "_Picked":
+        return self
+
+    def __getitem__(self, places: object) -> Array:
+        return self._values
+
+
+def _solve_lazy_stack(stack: Any, model: Model, settings: _Settings, progress: bool) -> Spikes:
+    frames, solve = LazyStack(stack), partial(_solve_chunk, model, settings)
+    tables, offsets = zip(
+        *frames.gather(partial(_rows, solve), "find_spikes", progress), strict=True
+    )
+    lazy = {
+        name: frames.map(partial(_field, solve, name), name, getattr(tables[0], name).dtype)
+        for name in ("background", "dual")
+    }
+    return _ChunkedSpikes(**vars(_stacked(list(tables))) | lazy, _offsets=np.concatenate(offsets))
+
+
+def _rows(solve: Callable[[Array, int], Spikes], block: Array, first: int) -> tuple[Spikes, Array]:
+    """A chunk's table without the fields of its size, and the background under each spike."""
+    found, offsets = solve(block, first), np.empty(0)
+    if isinstance(found.model, GaussianPSF | MeasuredPSF):
+        offsets = found._image_columns(None)["offset [photon]"]
+    return replace(
+        found, background=found.background[:0].copy(), dual=found.dual[:0].copy()
+    ), offsets
+
+
+def _field(solve: Callable[[Array, int], Spikes], name: str, block: Array, first: int) -> Array:
+    return getattr(solve(block, first), name)

@@ -1,0 +1,133 @@
+import os
+import threading
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import pytest
+import zarr
+from distributed import LocalCluster
+
+import sparsesig as ss
+
+DENOISE = "denoise --method wavelet"
+MEMORY_LIMIT = 500_000_000
+
+
+def stored(name):
+    return zarr.open_array(name)[:]
+
+
+def test_a_film_in_zarr_is_treated_as_it_is_in_memory(run, rng):
+    film = rng.normal(100, 5, (2, 3, 2, 24, 20)).astype(np.float32)
+    film[0, 1], film[1, 1, 0, 3, 3] = np.nan, np.inf
+    np.save("a.npy", film)
+    zarr.create_array("a.zarr", data=film, chunks=(1, 2, 1, 16, 16))
+    run(f"{DENOISE} a.npy -o b.npy --axes QTCYX")
+    status, out, errors = run(f"{DENOISE} a.zarr/ -o b.zarr --axes QTCYX --figure f.png --progress")
+    assert (status, out.count("estimated"), Path("f.png").exists()) == (0, 1, True)
+    assert "100%" in errors[-1]
+    np.testing.assert_array_equal(stored("b.zarr"), np.load("b.npy"), strict=True)
+
+
+def test_inpainting_from_zarr_to_a_picture(run, rng):
+    ramp, lost = np.indices((24, 24)).sum(axis=0).astype(np.uint8), rng.random((24, 24)) < 0.1
+    zarr.create_array("a.zarr", data=np.dstack([ramp * ~lost] * 3), chunks=(10, 10, 1))
+    np.save("mask.npy", lost)
+    assert run("inpaint a.zarr -o b.png --missing mask.npy").status == 0
+    assert np.abs(ss.io.read("b.png").data - ramp[..., None].astype(int)).max() <= 2
+
+
+def test_stores_count_as_files(run):
+    Path("in").mkdir()
+    ss.io.write("in/a.zarr", np.ones((4, 4)))
+    ss.io.write("in/b.npy", np.ones((4, 4)))
+    assert run("denoise in -o out --sigma 0 --format zarr").status == 0
+    assert stored("out/a.zarr").sum() == stored("out/b.zarr").sum() == 16
+    assert "pass --overwrite" in run("denoise in/a.zarr -o out/b.zarr --sigma 0").errors[0]
+    assert run("denoise in/a.zarr -o in/a.zarr --sigma 0 --overwrite --dtype int8").status == 0
+    assert stored("in/a.zarr").dtype == np.int8
+
+
+def test_a_group_is_not_replaced_by_the_result_of_its_member(run):
+    zarr.create_group("a.zarr").create_array("raw", data=np.ones((4, 4)))
+    assert "holds an input" in run("denoise a.zarr/raw -o a.zarr --overwrite").errors[0]
+    assert run("denoise a.zarr/raw -o out --sigma 0").status == 0
+    assert stored("out/raw.zarr").sum() == 16
+
+
+def test_a_huge_store_is_refused_for_a_format_that_is_written_whole(run):
+    zarr.create_array("a.zarr", shape=(10**5, 10**5), chunks=(10**4, 10**4), dtype="u1")
+    assert "past the limit" in run("denoise a.zarr -o b.tif").errors[0]
+
+
+def test_a_damaged_chunk_is_reported_in_one_line(run):
+    ss.io.write("a.zarr", np.ones((4, 4)))
+    Path("a.zarr/c/0/0").write_bytes(b"damaged")
+    status, _, (error,) = run("denoise a.zarr -o b.zarr --sigma 0")
+    assert (status, error.startswith("sparsesig: a.zarr"), os.listdir()) == (1, True, ["a.zarr"])
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    ss.denoise(np.eye(64), sigma=1, method="wavelet")  # so that workers find the kernels compiled
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        memory_limit=MEMORY_LIMIT,
+        local_directory=tmp_path_factory.mktemp("workers"),
+    ) as cluster:
+        yield cluster
+
+
+def test_an_ordinary_file_runs_on_a_cluster(run, rng, cluster):
+    np.save("a.npy", noisy := rng.normal(100, 5, (40, 700)))
+    line = f"{DENOISE} a.npy -o b.npy --progress --scheduler {cluster.scheduler_address}"
+    assert run(line).status == 0
+    assert cluster.scheduler.task_prefixes
+    assert np.std(np.load("b.npy") - ss.denoise(noisy, method="wavelet")) < 0.05
+
+
+def test_a_store_beyond_the_memory_limit_survives_the_loss_of_a_worker(run, rng, cluster):
+    side, counts = 1024, (16, 4)
+    tile = rng.normal(100, 5, (side, side))
+    shape = tuple(side * count for count in counts)
+    source = zarr.create_array("a.zarr", shape=shape, chunks=tile.shape, dtype="f8", compressors=None)
+    assert source.nbytes > MEMORY_LIMIT
+    source[:side, :side] = tile
+    for row, column in list(np.ndindex(counts))[1:]:  # every chunk is the same file
+        os.makedirs(f"a.zarr/c/{row}", exist_ok=True)
+        os.link("a.zarr/c/0/0", f"a.zarr/c/{row}/{column}")
+
+    finished, written_at_loss, folder = threading.Event(), [], Path.cwd()
+
+    def stop_a_worker_halfway():
+        while not finished.wait(0.02):
+            written = sum(len(files) for _, _, files in os.walk(folder)) - np.prod(counts)
+            if written >= np.prod(counts) // 2:
+                cluster.workers[0].process.process.kill()
+                written_at_loss.append(written)
+                return
+
+    watcher = threading.Thread(target=stop_a_worker_halfway)
+    watcher.start()
+    before = set(cluster.scheduler.workers)
+    try:
+        outcome = run(f"{DENOISE} a.zarr -o b.zarr --sigma 5 --scheduler", cluster.scheduler_address)
+    finally:
+        finished.set()
+        watcher.join()
+    assert outcome.status == 0
+    assert written_at_loss[0] < 0.9 * np.prod(counts)
+    assert len(before - set(cluster.scheduler.workers)) == 1
+
+    # A chunk's result depends only on which of its neighbours exist, so nine stand for all.
+    small = da.from_array(np.tile(tile, (3, 3)), side)
+    expected, result = ss.denoise(small, sigma=5, method="wavelet").persist(), da.from_zarr("b.zarr")
+    for index in np.ndindex(counts):
+        twin = tuple((i > 0) + (i == n - 1) for i, n in zip(index, counts, strict=True))
+        assert np.array_equal(result.blocks[index].compute(), expected.blocks[twin].compute())

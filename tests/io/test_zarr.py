@@ -1,0 +1,100 @@
+import sys
+
+import dask.array as da
+import numpy as np
+import pytest
+import tifffile
+import zarr
+
+import sparsesig as ss
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"dimension_names": ["time", "y", "x"], "shards": (2, 8, 8)},
+        {"zarr_format": 2, "attributes": {"_ARRAY_DIMENSIONS": ["t", "y", "x"], "unit": "K"}},
+    ],
+)
+def test_a_store_is_read_lazily_and_written_alike(tmp_path, rng, options):
+    pixels = rng.integers(0, 1000, (3, 10, 9)).astype(">u2")
+    source = zarr.create_array(tmp_path / "a.zarr", data=pixels, chunks=(1, 4, 8), **options)
+    image = ss.io.read(tmp_path / "a.zarr", max_samples=128)
+    assert (type(image.data), image.axes) == (da.Array, "TYX")
+    ss.io.write(tmp_path / "b.zarr", (image.data + 0.8).rechunk(5), like=image)
+    result = zarr.open_array(tmp_path / "b.zarr")
+    np.testing.assert_array_equal(result[:], pixels + 1)
+    for name in "chunks", "shards", "compressors":
+        assert getattr(result, name) == getattr(source, name)
+    assert result.dtype.name == "uint16"
+    assert result.attrs.asdict().items() >= source.attrs.asdict().items()
+    with pytest.raises(ValueError, match="past the limit"):
+        ss.io.read(tmp_path / "a.zarr", max_samples=10)
+
+
+def test_ome_zarr_keeps_its_first_level_and_spacing(tmp_path):
+    axes = [{"name": "c"}, *({"name": name, "unit": "nanometer"} for name in "yx")]
+    levels = [
+        {"path": str(i), "coordinateTransformations": [{"type": "scale", "scale": [1, s, s]}]}
+        for i, s in enumerate([250, 500])
+    ]
+    attributes = {"ome": {"version": "0.5", "multiscales": [{"axes": axes, "datasets": levels}]}}
+    group = zarr.create_group(tmp_path / "a.zarr", attributes=attributes)
+    group.create_array("0", data=np.ones((2, 6, 6)))
+    image = ss.io.read(tmp_path / "a.zarr")
+    assert (image.axes, image.spacing) == ("CYX", {"Y": 0.25, "X": 0.25})
+    ss.io.write(tmp_path / "b.zarr", 2 * image.data, like=image)
+    result = zarr.open_group(tmp_path / "b.zarr")
+    assert result.attrs["ome"]["multiscales"] == [{"axes": axes, "datasets": levels[:1]}]
+    assert (result["0"][:] == 2).all()
+
+
+@pytest.mark.parametrize("samples", [2, 4])
+def test_alpha_and_no_data_survive_a_trip_through_zarr(tmp_path, rng, samples):
+    pixels = rng.integers(0, 9, (6, 7, samples)).astype(np.uint8)
+    tags = {"extrasamples": ["unassalpha"], "extratags": [(42113, "s", 0, "3")]}
+    colour = "rgb" if samples == 4 else "minisblack"
+    tifffile.imwrite(tmp_path / "a.tif", pixels, photometric=colour, planarconfig="contig", **tags)
+    names = ["a.tif", "b.zarr", "c.zarr", "d.tif"]
+    for source, target in zip(names, names[1:], strict=False):
+        image = ss.io.read(tmp_path / source)
+        ss.io.write(tmp_path / target, image.data, like=image)
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "d.tif"), pixels, strict=True)
+    assert (ss.io.read(tmp_path / "d.tif").nodata, image.alpha.shape) == (3, (6, 7))
+
+
+def test_the_clipped_share_is_that_of_all_chunks(tmp_path):
+    with pytest.warns(UserWarning, match="^25% of the values were clipped"):
+        ss.io.write(tmp_path / "a.zarr", da.arange(-25, 75, chunks=7), dtype="u1")
+    assert zarr.open_array(tmp_path / "a.zarr")[:].sum() == sum(range(75))
+
+
+def test_a_failed_write_leaves_the_old_store_and_nothing_else(tmp_path):
+    def fail(block):
+        raise OSError("disk full")
+
+    ss.io.write(path := tmp_path / "a.zarr", np.ones((4, 4)))
+    with pytest.raises(OSError, match="disk full"):
+        ss.io.write(path, da.ones((4, 4)).map_blocks(fail, meta=np.ones((0, 0))))
+    image = ss.io.read(path)
+    ss.io.write(path, image.data + 1, like=image)  # in place
+    assert (zarr.open_array(path)[:] == 2).all()
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_what_is_no_array_is_named_and_left_alone(tmp_path):
+    zarr.create_group(tmp_path / "a.zarr").create_array("raw", data=np.ones(3))
+    with pytest.raises(ValueError, match=r"a\.zarr cannot be read.*it holds raw"):
+        ss.io.read(tmp_path / "a.zarr")
+    assert ss.io.read(tmp_path / "a.zarr" / "raw").data.shape == (3,)
+    (tmp_path / "b.zarr" / "notes").mkdir(parents=True)
+    with pytest.raises(ValueError, match="is not a Zarr store"):
+        ss.io.read(tmp_path / "b.zarr")
+    with pytest.raises(IsADirectoryError, match="not a Zarr store"):
+        ss.io.write(tmp_path / "b.zarr", [1])
+
+
+def test_without_the_extra_the_error_says_how_to_get_it(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "zarr", None)
+    with pytest.raises(ImportError, match=r'pip install "\.\[dask\]"'):
+        ss.io.write(tmp_path / "a.zarr", [1])

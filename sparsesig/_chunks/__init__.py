@@ -4,6 +4,7 @@ from ._arrays import LazyArray, by_chunk, checked_lazy, import_extra, is_lazy
 from ._images import Chunk, LazyImage
 from ._running import gather_chunks, in_memory, single_threaded
 from ._stacks import LazyStack
+from ._tiles import gather_tiles
 
 __all__ = [
     "Chunk",
@@ -13,6 +14,7 @@ __all__ = [
     "by_chunk",
     "checked_lazy",
     "gather_chunks",
+    "gather_tiles",
     "import_extra",
     "in_memory",
     "is_lazy",

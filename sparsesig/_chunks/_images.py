@@ -14,7 +14,7 @@ from .._core.channels import Layout, layout_of
 from .._core.warnings import warn
 from ._arrays import LazyArray, checked_lazy, chunked_like, rechunked
 from ._grid import working_chunks
-from ._running import gather_chunks, single_threaded
+from ._running import single_threaded
 from ._sampling import Box, is_informative, mosaic, spread_windows
 
 SMALL = 1 << 21  # pixels; an image of this size is its own sample
@@ -27,11 +27,10 @@ class Chunk(NamedTuple):
 
     stack: Array
     kept: Box  # the part of the spatial axes that is the chunk's own
-    origin: Shape  # where the first pixel of `stack` lies in the image
 
 
 class LazyImage:
-    """Nothing is computed until `windows`, `sample` or `gather` is used."""
+    """Nothing is computed until a sample is asked for."""
 
     def __init__(self, data: LazyArray, channel_axis: int | None, name: str = "data") -> None:
         self.data, self._name = checked_lazy(data, name), name
@@ -112,13 +111,6 @@ class LazyImage:
             return da.ma.masked_array(result, da.ma.getmaskarray(self.data))
         return result
 
-    def gather(
-        self, function: Callable[[Chunk], Any], margin: int, label: str, progress: bool
-    ) -> list[Any]:
-        """Compute what `function` gives for each chunk."""
-        blocks, _, intake = self._overlapped(margin, False)
-        return gather_chunks(partial(_applied, function, intake), [blocks], label, progress)
-
     def _grid(self, margin: int) -> list[Shape]:
         return working_chunks([self.data.chunks[axis] for axis in self._axes], margin)
 
@@ -127,12 +119,11 @@ class LazyImage:
 
         grid = self._grid(margin)
         depths = [min(margin, sum(sizes)) * (wrap or len(sizes) > 1) for sizes in grid]
-        chunks = {self.layout.channel_axis: -1, **dict(zip(self._axes, grid, strict=True))}
-        data = rechunked(self.data, tuple(chunks[axis] for axis in range(self.data.ndim)))
+        chunks = dict(zip(self._axes, grid, strict=True))
+        data = rechunked(self.data, tuple(chunks.get(axis, -1) for axis in range(self.data.ndim)))
         depth = dict.fromkeys(range(data.ndim), 0) | dict(zip(self._axes, depths, strict=True))
         blocks = overlap(data, depth, "periodic" if wrap else "none", allow_rechunk=False)
-        cuts = [(0, *itertools.accumulate(sizes)) for sizes in grid]
-        return blocks, data.chunks, _Intake(self.layout, self._name, cuts, depths, wrap)
+        return blocks, data.chunks, _Intake(self.layout, self._name, grid, depths, wrap)
 
 
 class _Intake(NamedTuple):
@@ -140,22 +131,17 @@ class _Intake(NamedTuple):
 
     layout: Layout
     name: str
-    cuts: list[Shape]
+    grid: list[Shape]
     depths: list[int]
     wrap: bool
 
     def chunk(self, block_id: Shape, block: Array) -> Chunk:
         index = [i for axis, i in enumerate(block_id) if axis != self.layout.channel_axis]
-        kept, origin = [], []
-        for i, cuts, depth in zip(index, self.cuts, self.depths, strict=True):
+        kept = []
+        for i, sizes, depth in zip(index, self.grid, self.depths, strict=True):
             before = depth if i or self.wrap else 0
-            kept.append(slice(before, before + cuts[i + 1] - cuts[i]))
-            origin.append(cuts[i] - before)
-        return Chunk(_as_stack(block, self.layout, self.name), tuple(kept), tuple(origin))
-
-
-def _applied(function: Callable[[Chunk], Any], intake: _Intake, index: Shape, block: Array) -> Any:
-    return function(intake.chunk(index, block))
+            kept.append(slice(before, before + sizes[i]))
+        return Chunk(_as_stack(block, self.layout, self.name), tuple(kept))
 
 
 def _mapped(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import io
+from .._chunks import by_chunk
 from .._core.arrays import Array, Shape
 from .._core.files import replacing
 from .._core.progress import progress_bar
@@ -155,6 +156,16 @@ def read_psf(options: argparse.Namespace) -> Array:
     if (values != values.take([0], psf.channel_axis)).any():
         raise ValueError(f"--psf {options.psf} must have one channel, not axes {psf.axes}")
     return values.take(0, psf.channel_axis)
+
+
+def read_mask(path: Path, options: argparse.Namespace) -> Array:
+    """True where the file shows any colour but black."""
+    image = read_companion(path, options)
+    # A mask's no-data value is a value like any other.
+    mask = by_chunk(np.ma.getdata, image.data) != 0
+    if "S" in image.axes:
+        mask = mask.any(axis=image.axes.index("S"))
+    return mask if image.alpha is None else mask & (image.alpha != 0)
 
 
 def chosen_suffix(options: argparse.Namespace, output: Destination) -> str | None:

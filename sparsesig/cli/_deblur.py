@@ -45,7 +45,7 @@ def run(options: argparse.Namespace) -> int:
     if psf.ndim > 3:
         raise ValueError(f"a PSF has at most three axes, but --std or --psf gives {psf.ndim}")
     names = ("method", "lam", "reweightings", "boundary", "nonnegative")
-    deblur = partial(ss.deblur, psf=psf, **{name: getattr(options, name) for name in names})
+    deblur: Any = partial(ss.deblur, psf=psf, **{name: getattr(options, name) for name in names})
     # A wrong option is reported once, and not for every file.
     deblur(np.full((1,) * psf.ndim, np.nan), sigma=0)
 

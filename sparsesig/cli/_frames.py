@@ -1,11 +1,12 @@
 """A file's image as tasks take it: frames of shape (channels, *spatial), with NaN where missing."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 import numpy as np
 
+from .._chunks._sampling import is_informative
 from .._core.arrays import Array, Shape, working_dtype
 from .._core.channels import Layout
 from .._core.progress import progress_bar
@@ -14,6 +15,7 @@ from ..noise import NoiseModel, estimate_noise
 from ..noise._estimate import noise_of
 
 _ENOUGH_FOR_NOISE = 1 << 24  # samples
+_MOST_TRIED = 16
 
 
 class Task(Protocol):
@@ -61,14 +63,29 @@ class Frames:
             stack[position] = self[position][index]
         return stack
 
-    def shown(self, data: Array) -> Array:
+    def shown(self, data: Array, index: int | None = None) -> Array:
         """What a figure shows of an array that is laid out like the image: its middle frame."""
-        return self.frame_of(data, len(self) // 2)
+        return self.frame_of(data, len(self) // 2 if index is None else index)
 
-    def overview(self) -> tuple[Array, int]:
-        """The mean of frames and channels, and the step between the pixels that it holds."""
-        total = sum(np.nan_to_num(self[index].real).mean(axis=0) for index in range(len(self)))
-        return np.asarray(total) / len(self), 1
+    def overview(self, index: int | None) -> tuple[Array, int]:
+        """The mean over the channels of one frame or of all, and the step between its pixels."""
+        chosen = range(len(self)) if index is None else [index]
+        total = sum(np.nan_to_num(self[i].real).mean(axis=0) for i in chosen)
+        return np.asarray(total) / len(chosen), 1
+
+    def typical(self) -> int:
+        """The middle frame, unless it is blank."""
+        tried = [len(self) // 2, *self._spread(_MOST_TRIED)] if len(self) > 1 else []
+        return next((i for i in tried if is_informative(self.shown(self.image.data, i))), 0)
+
+    def each(self, search: Callable[[Array], Any], progress: bool) -> list[Any]:
+        """What `search` finds in every frame."""
+        found = []
+        with progress_bar(progress, "frames", len(self), "frame") as bar:
+            for index in range(len(self)):
+                found.append(search(self[index]))
+                bar.update()
+        return found
 
     def estimate_noise(self, *, white: bool = False) -> NoiseModel:
         """One model for the whole file, so that a film does not flicker."""

@@ -34,12 +34,13 @@ def add_command(commands: Any) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from .._chunks import is_lazy
+    from ._batch import read_mask
     from ._frames import Frames, Task
     from ._images import run_on_images
 
     inpaint = partial(ss.inpaint, method=options.method)
     inpaint([[0.0]])  # a wrong option is reported once, and not for every file
-    mask = None if options.missing is None else _read_mask(options)
+    mask = None if options.missing is None else read_mask(options.missing, options)
 
     def prepare(frames: Frames) -> Task | None:
         if mask is not None:
@@ -53,17 +54,6 @@ def run(options: argparse.Namespace) -> int:
         return partial(inpaint, sigma=model if model.sigma else None)
 
     return run_on_images(options, prepare, "inpainted", [options.missing] * (mask is not None))
-
-
-def _read_mask(options: argparse.Namespace) -> Any:
-    """True where the file shows any colour but black."""
-    from ._batch import read_companion
-
-    image = read_companion(options.missing, options)
-    mask = image._raster.pixels != 0 if image.alpha is None else image.data != 0
-    if "S" in image.axes:
-        mask = mask.any(axis=image.axes.index("S"))
-    return mask if image.alpha is None else mask & (image.alpha != 0)
 
 
 def _laid_over(mask: Any, image: "ss.io.ImageFile") -> Any:

@@ -1,6 +1,8 @@
 """The frames of a Zarr store, or of a file that is sent to a cluster."""
 
+import itertools
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,7 +10,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .._chunks import LazyArray, LazyImage, by_chunk, in_memory, is_lazy, single_threaded
+from .._chunks import LazyArray, LazyImage, LazyStack, by_chunk, in_memory, is_lazy, single_threaded
 from .._chunks._arrays import chunked_like, rechunked
 from .._chunks._images import SMALL
 from .._chunks._sampling import mosaic
@@ -41,20 +43,27 @@ class LazyFrames(Frames):
     def channel(self, index: int) -> LazyArray:
         return self._stack()[(slice(None),) * len(self._counts) + (index,)].reshape(-1, *self.shape)
 
-    def shown(self, data: Any) -> Array:
+    def shown(self, data: Any, index: int | None = None) -> Array:
         """The middle of a large frame, since thinning it out would not show what was done."""
         side = _SHOWN_SIDE if len(self.shape) < 3 else _SHOWN_SIDE // 4
         middle = [slice(max((n - side) // 2, 0), (n + side) // 2) for n in self.shape]
-        part = with_nan(
-            in_memory(self._stored(data, len(self) // 2)[..., *middle]), self.image.nodata
-        )
+        frame: Any = self._stored(data, len(self) // 2 if index is None else index)
+        part = with_nan(in_memory(frame[..., *middle]), self.image.nodata)
         return part.reshape(self.n_channels, *part.shape[-len(self.shape) :])
 
-    def overview(self) -> tuple[Array, int]:
+    def overview(self, index: int | None) -> tuple[Array, int]:
         step = -(-max(self.shape) // (2 * _SHOWN_SIDE))
-        thinned = self._stack()[..., *[slice(None, None, step)] * len(self.shape)]
-        axes = tuple(range(len(self._counts) + 1))
+        stack = self._stack() if index is None else self[index]
+        thinned = stack[..., *[slice(None, None, step)] * len(self.shape)]
+        axes = tuple(range(stack.ndim - len(self.shape)))
         return in_memory(da.nan_to_num(thinned.real).mean(axis=axes)), step
+
+    def each(self, search: Callable[[Array], Any], progress: bool) -> list[Any]:
+        if math.prod(self.shape) > SMALL:
+            return super().each(search, progress)
+        frames = LazyStack(self._stack().reshape(-1, self.n_channels, *self.shape))
+        parts = frames.gather(partial(_searched, search), "search", progress)
+        return list(itertools.chain.from_iterable(parts))
 
     def restored(self, task: Task, progress: bool) -> LazyArray:
         stack, n_counts = self._stack(), len(self._counts)
@@ -87,6 +96,10 @@ class LazyFrames(Frames):
         images = [LazyImage(frame, 0) for frame in frames]
         windows = [image.layout.from_channels(part) for image in images for part in image.windows]
         return [mosaic(windows, self.shape)]
+
+
+def _searched(search: Callable[[Array], Any], block: Array, first: int) -> list[Any]:
+    return list(map(search, block))
 
 
 def _on_frames(task: Task, n_counts: int, block: Array) -> Array:

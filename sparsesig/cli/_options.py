@@ -81,6 +81,10 @@ def number(text: str) -> float:
     return value
 
 
+def numbers(text: str) -> list[float]:
+    return [number(part) for part in text.split(",")]
+
+
 def positive(text: str) -> float:
     if (value := number(text)) <= 0:
         raise argparse.ArgumentTypeError(f"must be positive, not {text}")

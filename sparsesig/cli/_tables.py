@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._core.arrays import Array, Shape
 from .._core.files import replacing
 from ..io import ImageFile
 from ._batch import Batch, Job, drawing, read_input
@@ -27,6 +28,7 @@ class Table(NamedTuple):
     to_csv: Callable[[Path], None]  # writes a header line and then a line for each row, atomically
     draw: Callable[["Axes"], object]
     frames: Frames  # whose mean is drawn beside it
+    overlaid: int | None = None  # or else this frame is, and under it too
 
 
 # Takes the image, and whether to show progress.
@@ -81,17 +83,20 @@ def _gather(lines: list[str], table: Table, source: Path) -> None:
 def _draw(path: Path, table: Table, titles: tuple[str, str]) -> None:
     from ..plotting._comparison import figure_size
 
-    frames = table.frames
-    mean, step = frames.overview()
-    with drawing(path, figure_size(frames.shape[-2:], 2)) as figure:
-        if mean.ndim == 1:
-            axes = figure.subplots(2)
-            axes[0].plot(step * np.arange(len(mean)), mean, lw=0.8)
-        else:
-            axes = figure.subplots(1, 2)
-            rows, columns = frames.shape[-2:]
-            edges = (-0.5, columns - 0.5, rows - 0.5, -0.5)
-            axes[0].imshow(mean.reshape(-1, *mean.shape[-2:]).max(axis=0), "gray", extent=edges)
+    shape = table.frames.shape
+    with drawing(path, figure_size(shape[-2:], 2)) as figure:
+        axes = figure.subplots(2) if len(shape) == 1 else figure.subplots(1, 2)
+        overview = table.frames.overview(table.overlaid)
+        for ax in axes[: 1 if table.overlaid is None else 2]:
+            _draw_overview(*overview, shape, ax)
         table.draw(axes[1])
         for ax, title in zip(axes, titles, strict=True):
             ax.set_title(title, parse_math=False)
+
+
+def _draw_overview(mean: Array, step: int, shape: Shape, ax: "Axes") -> None:
+    if mean.ndim == 1:
+        ax.plot(step * np.arange(len(mean)), mean, lw=0.8)
+    else:
+        edges = (-0.5, shape[-1] - 0.5, shape[-2] - 0.5, -0.5)
+        ax.imshow(mean.reshape(-1, *mean.shape[-2:]).max(axis=0), "gray", extent=edges)

@@ -4,6 +4,7 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .._chunks import Chunk, LazyImage, is_lazy
@@ -149,6 +150,8 @@ def _denoise_lazily(
 
 
 def _denoise_chunk(model: NoiseModel, denoiser: Denoiser, strength: float, chunk: Chunk) -> Array:
+    if np.isnan(own := chunk.stack[:, *chunk.kept]).all():
+        return own
     return _denoise_tiles(chunk.stack, model, denoiser, strength)[:, *chunk.kept]
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._chunks import Chunk, LazyArray, LazyImage, checked_lazy, is_lazy
 from .._core.arrays import Array, as_array, as_mask, as_numbers
-from .._core.channels import Layout, layout_of
+from .._core.channels import Layout, in_any_channel, layout_of
 from .._core.checks import as_choice
 from .._core.gaps import fill_smoothly
 from .._core.progress import progress_bar
@@ -167,7 +167,7 @@ def _pilot(window: Array, plan: Plan) -> Array:
 def _inpaint_chunk(
     units: Units, plan: Plan, method: str, dictionary: Dictionary | None, chunk: Chunk
 ) -> Array:
-    own, gaps = chunk.stack[:, *chunk.kept], np.isnan(chunk.stack).all(axis=0)
+    own, gaps = chunk.stack[:, *chunk.kept], ~in_any_channel(~np.isnan(chunk.stack))
     if not (plan.sigma or np.isnan(own).any()):
         return own
     widest = _REACH[gaps.ndim]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._chunks import LazyStack, checked_lazy, is_lazy
+from .._chunks import LazyStack, checked_lazy, in_memory, is_lazy
 from .._core.arrays import Array, as_array, in_precision_of, working_dtype
 from .._core.checks import as_integer, as_nonnegative, as_positive
 from .._core.progress import progress_bar
@@ -160,7 +160,7 @@ def _as_data(data: ArrayLike, model: Model) -> Array:
         )
     if not is_lazy(array):
         return _checked_frames(array, model, 0)
-    return _as_data(array.compute(), model) if array.shape == model.shape else array
+    return _as_data(in_memory(array), model) if array.shape == model.shape else array
 
 
 def _checked_frames(array: Array, model: Model, first: int) -> Array:

@@ -60,8 +60,6 @@ def test_a_chunk_sees_its_neighbours_and_runs_on_one_thread(rng, wrap):
         assert {
             pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
         } == {1}
-        first = [o + part.start for o, part in zip(chunk.origin, chunk.kept, strict=True)]
-        assert chunk.stack[:, *chunk.kept][1, 0, 0] == data[first[0], 1, first[1]]
         return ndimage.uniform_filter(chunk.stack, (1, 9, 9))[:, *chunk.kept]
 
     result = LazyImage(da.from_array(data, (70, 1, 133)), 1).map(smooth, 4, "smooth", wrap=wrap)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import dask.array as da
 import numpy as np
+import psutil
 import pytest
 import zarr
 from distributed import LocalCluster
@@ -96,7 +97,9 @@ def test_a_store_beyond_the_memory_limit_survives_the_loss_of_a_worker(run, rng,
     side, counts = 1024, (16, 4)
     tile = rng.normal(100, 5, (side, side))
     shape = tuple(side * count for count in counts)
-    source = zarr.create_array("a.zarr", shape=shape, chunks=tile.shape, dtype="f8", compressors=None)
+    source = zarr.create_array(
+        "a.zarr", shape=shape, chunks=tile.shape, dtype="f8", compressors=None
+    )
     assert source.nbytes > MEMORY_LIMIT
     source[:side, :side] = tile
     for row, column in list(np.ndindex(counts))[1:]:  # every chunk is the same file
@@ -109,7 +112,7 @@ def test_a_store_beyond_the_memory_limit_survives_the_loss_of_a_worker(run, rng,
         while not finished.wait(0.02):
             written = sum(len(files) for _, _, files in os.walk(folder)) - np.prod(counts)
             if written >= np.prod(counts) // 2:
-                cluster.workers[0].process.process.kill()
+                psutil.Process(cluster.workers[0].pid).kill()
                 written_at_loss.append(written)
                 return
 
@@ -117,7 +120,9 @@ def test_a_store_beyond_the_memory_limit_survives_the_loss_of_a_worker(run, rng,
     watcher.start()
     before = set(cluster.scheduler.workers)
     try:
-        outcome = run(f"{DENOISE} a.zarr -o b.zarr --sigma 5 --scheduler", cluster.scheduler_address)
+        outcome = run(
+            f"{DENOISE} a.zarr -o b.zarr --sigma 5 --scheduler", cluster.scheduler_address
+        )
     finally:
         finished.set()
         watcher.join()
@@ -127,7 +132,10 @@ def test_a_store_beyond_the_memory_limit_survives_the_loss_of_a_worker(run, rng,
 
     # A chunk's result depends only on which of its neighbours exist, so nine stand for all.
     small = da.from_array(np.tile(tile, (3, 3)), side)
-    expected, result = ss.denoise(small, sigma=5, method="wavelet").persist(), da.from_zarr("b.zarr")
+    expected, result = (
+        ss.denoise(small, sigma=5, method="wavelet").persist(),
+        da.from_zarr("b.zarr"),
+    )
     for index in np.ndindex(counts):
         twin = tuple((i > 0) + (i == n - 1) for i, n in zip(index, counts, strict=True))
         assert np.array_equal(result.blocks[index].compute(), expected.blocks[twin].compute())

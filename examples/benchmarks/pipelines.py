@@ -2,8 +2,8 @@
 
 python examples/benchmarks/pipelines.py [TASK ...] [--dask] [--scales 1 10]
 
-Each figure comes from a fresh process. Memory is the rise of its peak resident size during the call,
-which includes the result. Reading that peak needs Linux.
+Each figure comes from a fresh process. Memory is the rise of its peak resident size during the
+call, which includes the result. Reading that peak needs Linux.
 """
 
 import argparse

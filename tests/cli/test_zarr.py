@@ -2,6 +2,7 @@ import os
 import threading
 from pathlib import Path
 
+import dask
 import dask.array as da
 import numpy as np
 import psutil
@@ -12,7 +13,7 @@ from distributed import LocalCluster
 import sparsesig as ss
 
 DENOISE = "denoise --method wavelet"
-MEMORY_LIMIT = 500_000_000
+MEMORY_LIMIT = 700_000_000  # of which the libraries take half
 
 
 def stored(name):
@@ -72,16 +73,20 @@ def test_a_damaged_chunk_is_reported_in_one_line(run):
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     ss.denoise(np.eye(64), sigma=1, method="wavelet")  # so that workers find the kernels compiled
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        processes=True,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        memory_limit=MEMORY_LIMIT,
-        local_directory=tmp_path_factory.mktemp("workers"),
-    ) as cluster:
+    # A worker that pauses for memory would hang the test. Past the limit, it is still killed.
+    with (
+        dask.config.set({"distributed.worker.memory.pause": False}),
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            memory_limit=MEMORY_LIMIT,
+            local_directory=tmp_path_factory.mktemp("workers"),
+        ) as cluster,
+    ):
         yield cluster
 
 
@@ -94,7 +99,7 @@ def test_an_ordinary_file_runs_on_a_cluster(run, rng, cluster):
 
 
 def test_a_store_beyond_the_memory_limit_survives_the_loss_of_a_worker(run, rng, cluster):
-    side, counts = 1024, (16, 4)
+    side, counts = 1024, (28, 3)
     tile = rng.normal(100, 5, (side, side))
     shape = tuple(side * count for count in counts)
     source = zarr.create_array(

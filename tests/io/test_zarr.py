@@ -1,3 +1,4 @@
+import itertools
 import sys
 
 import dask.array as da
@@ -56,7 +57,7 @@ def test_alpha_and_no_data_survive_a_trip_through_zarr(tmp_path, rng, samples):
     colour = "rgb" if samples == 4 else "minisblack"
     tifffile.imwrite(tmp_path / "a.tif", pixels, photometric=colour, planarconfig="contig", **tags)
     names = ["a.tif", "b.zarr", "c.zarr", "d.tif"]
-    for source, target in zip(names, names[1:], strict=False):
+    for source, target in itertools.pairwise(names):
         image = ss.io.read(tmp_path / source)
         ss.io.write(tmp_path / target, image.data, like=image)
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "d.tif"), pixels, strict=True)

@@ -2,6 +2,7 @@
 
 from ._base import Operator, as_operator
 from ._blur import Blur
+from ._conv_dictionary import ConvDictionary
 from ._custom import Custom
 from ._diagonal import Diagonal, Identity, Mask
 from ._fourier import DCT, Fourier
@@ -20,6 +21,7 @@ __all__ = [
     "DCT",
     "BlockSensing",
     "Blur",
+    "ConvDictionary",
     "Custom",
     "Diagonal",
     "Fourier",

@@ -7,10 +7,10 @@ import argparse
 from collections.abc import Sequence
 
 from .. import __version__
-from . import _codec, _deblur, _demo, _denoise, _inpaint, _spikes
+from . import _codec, _deblur, _demo, _denoise, _detect, _inpaint, _spikes
 from ._console import report_error
 
-_COMMANDS = (_denoise, _deblur, _inpaint, _spikes, _codec, _demo)
+_COMMANDS = (_denoise, _deblur, _inpaint, _detect, _spikes, _codec, _demo)
 _INTERRUPTED = 130
 
 

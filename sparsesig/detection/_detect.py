@@ -1,14 +1,20 @@
 """The front door."""
 
+from functools import partial
+
 from numpy.typing import ArrayLike
 
+from .._chunks import gather_tiles, is_lazy
+from .._core.arrays import Array
 from .._core.progress import progress_bar
 from .._core.threads import map_threads, using_workers
+from .._core.tiling import Tile
 from .._core.warnings import ConvergenceWarning, warn
 from ._atoms import Atoms, as_atoms
+from ._coding import Table
 from ._result import Detections
 from ._scene import Scene
-from ._tiles import detect_in_tile, estimate_settings, merge_tables
+from ._tiles import Settings, detect_in_tile, estimate_settings, merge_tables
 
 
 def detect(
@@ -28,7 +34,7 @@ def detect(
 
     It removes the background, explains the rest as a sparse, non-negative sum of atoms, and merges
     the activations of each object. A large image is read and solved in tiles, so it may be a
-    memory map.
+    memory map or a Dask array.
 
     Parameters
     ----------
@@ -75,13 +81,25 @@ def detect(
         scene = Scene(image, channel_axis=channel_axis, colour=colour, dark=dark, mask=mask)
         settings = estimate_settings(scene, as_atoms(atoms), lam, penalty)
         tiles = settings.tiles()
-        with progress_bar(progress, "detect", len(tiles), "tile") as bar:
-            tables = map_threads(
-                lambda tile: detect_in_tile(scene.read(tile.outer), tile, settings),
-                tiles,
-                bar.update,
-            )
+        if is_lazy(image):
+            stacks = [scene._channels, None if scene._mask is None else scene._mask[None]]
+            work = partial(_detect_in_block, scene._weights, settings)
+            tables = gather_tiles(work, stacks, tiles, "detect", progress)
+        else:
+            with progress_bar(progress, "detect", len(tiles), "tile") as bar:
+                tables = map_threads(
+                    lambda tile: detect_in_tile(scene.read(tile.outer), tile, settings),
+                    tiles,
+                    bar.update,
+                )
     found = merge_tables(tables, settings)
     if not found.converged:
         warn("the sparse code did not converge: raise lam", ConvergenceWarning)
     return found
+
+
+def _detect_in_block(
+    weights: Array, settings: Settings, tile: Tile, channels: Array, mask: Array | None
+) -> Table:
+    scene = Scene(channels, channel_axis=0, colour=weights, mask=None if mask is None else mask[0])
+    return detect_in_tile(scene.read((slice(None),) * len(scene.shape)), tile, settings)

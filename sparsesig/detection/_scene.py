@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._chunks import checked_lazy, in_memory, is_lazy
 from .._core.arrays import Array, Shape, as_array, as_mask, as_numbers
 from .._core.channels import layout_of
 from .._core.gaps import fill_smoothly
@@ -34,7 +35,7 @@ class Scene:
         dark: bool = False,
         mask: ArrayLike | None = None,
     ) -> None:
-        array: Any = image if np.ma.isMaskedArray(image) else as_numbers(image, "image")
+        array: Any = image if np.ma.isMaskedArray(image) else _as_numbers(image, "image")
         if array.dtype.kind == "c":
             raise TypeError(f"image must be real, not {array.dtype}")
         self._channels = layout_of(array, channel_axis, "image").to_channels(array)
@@ -51,13 +52,13 @@ class Scene:
             raise ValueError("colour is zero in every channel")
         self.sign = -1.0 if dark else 1.0
         self._weights = self.sign * weights.astype(float)
-        self._mask = None if mask is None else as_numbers(mask, "mask")
+        self._mask = None if mask is None else _as_numbers(mask, "mask")
         if self._mask is not None and self._mask.shape != self.shape:
             raise ValueError(f"mask has shape {self._mask.shape}, but {self.shape} is expected")
 
     def read(self, window: Window) -> Patch:
         used = np.flatnonzero(self._weights)
-        channels = as_array(self._channels[:, *window][used], "image", allow_nan=True)
+        channels = as_array(in_memory(self._channels[:, *window][used]), "image", allow_nan=True)
         values = np.einsum("c,c...->...", self._weights[used], channels)
         missing = np.isnan(values)
         searched = (
@@ -86,6 +87,10 @@ class Scene:
         patches = (self.read(windows[i]) for i in order)
         useful = (patch for patch in patches if np.ptp(patch.values) and patch.searched.any())
         return list(itertools.islice(useful, count))
+
+
+def _as_numbers(value: ArrayLike, name: str) -> Any:
+    return checked_lazy(value, name) if is_lazy(value) else as_numbers(value, name)
 
 
 def _filled(values: Array, missing: Array) -> Array:

@@ -210,3 +210,19 @@ def test_a_stack_of_frames_gives_the_same_table(rng, tmp_path):
     film[3] = np.nan
     with pytest.raises(ValueError, match="in frame 3"):
         ss.find_spikes(da.from_array(film, 2), model)
+
+
+def test_detection_by_chunks_gives_one_table_without_duplicates(rng, monkeypatch):
+    monkeypatch.setattr("sparsesig.detection._tiles._TILE_PIXELS", 64 * 64)
+    centres = [(20, 20), (63, 64), (64, 30), (100, 63), (110, 110)]  # three on borders of tiles
+    points = np.zeros((128, 128))
+    points[*np.transpose(centres)] = 500
+    grey = rng.normal(-ndimage.gaussian_filter(points, 2), 0.5)
+    image = np.ma.masked_array(np.dstack([grey, 0 * grey]))
+    image[40:44, 90:94] = 1e6
+    image[40:44, 90:94] = np.ma.masked
+    options = {"channel_axis": 2, "dark": True, "mask": np.indices(grey.shape).sum(axis=0) < 200}
+    atoms = ss.detection.spots(std=2)
+    found = ss.detect(da.from_array(image, (50, 33, 1)), atoms, **options)
+    np.testing.assert_allclose(sorted(found.positions.tolist()), centres[:-1], atol=0.3)
+    np.testing.assert_allclose(found.scores, ss.detect(image, atoms, **options).scores, rtol=1e-4)

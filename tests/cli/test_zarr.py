@@ -40,6 +40,16 @@ def test_inpainting_from_zarr_to_a_picture(run, rng):
     assert np.abs(ss.io.read("b.png").data - ramp[..., None].astype(int)).max() <= 2
 
 
+def test_spikes_in_zarr_give_the_table_of_a_tiff(run, rng):
+    spot = ss.spikes.GaussianPSF((16, 16), 1.2)([[7.3, 8.1]], [2000])
+    film = (100 + rng.poisson(spot + 20, (3, 16, 16))).astype(np.uint16)
+    zarr.create_array("a.zarr", data=film, chunks=(2, 8, 8))
+    ss.io.write("b.tif", film, axes="TYX")
+    line = "spikes a.zarr b.tif -o out --std 1.2 --noise poisson --offset 100 --figure out"
+    assert run(line).status == 0
+    assert Path("out/a.csv").read_text() == Path("out/b.csv").read_text()
+
+
 def test_stores_count_as_files(run):
     Path("in").mkdir()
     ss.io.write("in/a.zarr", np.ones((4, 4)))

@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from skimage.draw import ellipse
+
+import sparsesig as ss
+
+
+def table(name):
+    return np.atleast_1d(np.genfromtxt(name, delimiter=",", names=True, dtype=None))
+
+
+def spots(rng, *centres):
+    points = np.zeros((64, 64))
+    points[*np.transpose(centres)] = 500
+    return rng.normal(ndimage.gaussian_filter(points, 2), 0.5)
+
+
+def test_the_width_of_spots_is_estimated(run, rng):
+    np.save("a.npy", spots(rng, (20, 40), (45, 15)))
+    status, out, _ = run("detect a.npy -o a.csv --figure a.png")
+    assert (status, Path("a.png").exists()) == (0, True)
+    assert float(out.split("std=")[1].split()[0]) == pytest.approx(2, rel=0.1)
+    places = sorted(table("a.csv")[["row", "column"]].tolist())
+    np.testing.assert_allclose(places, [(20, 40), (45, 15)], atol=0.2)
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.zarr"])
+def test_a_film_gives_a_column_of_frames_even_if_its_middle_is_blank(run, rng, name):
+    film = np.stack([spots(rng, (20, 40)), np.zeros((64, 64)), spots(rng, (30, 30), (50, 10))])
+    ss.io.write(name, -film, axes="TYX")
+    np.save("mask.npy", np.indices((64, 64))[0] < 40)
+    assert run(f"detect {name} -o a.csv --std 2 --dark --mask mask.npy --figure a.png").status == 0
+    rows = table("a.csv")[["frame", "row", "column"]].tolist()
+    np.testing.assert_allclose(rows, [(0, 20, 40), (2, 30, 30)], atol=0.2)
+
+
+@pytest.mark.parametrize("words", ["--sizes 20x6 --n-angles 4", "--template t.npy --n-angles 4"])
+def test_oriented_objects_of_one_colour(run, rng, words):
+    image = np.zeros((64, 96, 3))
+    image[*ellipse(30, 25, 10, 3), 0] = image[ellipse(30, 70, 10, 3)] = 50  # a red and a white one
+    np.save("t.npy", image[17:44, 12:39].swapaxes(0, 1))
+    np.save("a.npy", rng.normal(image, 1))
+    assert run(f"detect a.npy -o a.csv --colour 1,-0.5,-0.5 {words}").status == 0
+    (row,) = table("a.csv")
+    assert (row["row"], row["column"], row["angle"] % 180) == pytest.approx((30, 25, 90), abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--std 2 --n-angles 3", "--n-angles describes --sizes or --template"),
+        ("--mask small.npy", "--mask has shape (3, 3)"),
+        ("", "no spots"),
+    ],
+)
+def test_what_does_not_fit_is_named(run, words, cause):
+    np.save("a.npy", np.zeros((32, 32)))
+    np.save("small.npy", np.eye(3))
+    status, _, (error,) = run(f"detect a.npy -o a.csv {words}")
+    assert (status, cause in error) == (1, True)

@@ -1,11 +1,8 @@
 from . import deblurring as deblurring
 from . import denoising as denoising
-<<<<<<< HEAD
+from . import detection as detection
 from . import dictionary as dictionary
 from . import io as io
-=======
-from . import detection as detection
->>>>>>> detection
 from . import losses as losses
 from . import operators as operators
 from . import penalties as penalties
@@ -17,13 +14,10 @@ from . import testing as testing
 from ._core.warnings import ConvergenceWarning as ConvergenceWarning
 from .deblurring import deblur as deblur
 from .denoising import denoise as denoise
-<<<<<<< HEAD
+from .detection import detect as detect
 from .dictionary import learn_dictionary as learn_dictionary
 from .dictionary import sparse_code as sparse_code
 from .inpainting import inpaint as inpaint
-=======
-from .detection import detect as detect
->>>>>>> detection
 from .noise import NoiseModel as NoiseModel
 from .noise import estimate_noise as estimate_noise
 from .reconstruction import reconstruct as reconstruct

@@ -1,6 +1,7 @@
 """``sparsesig demo``: degrade a photograph, restore it, and show the result."""
 
 import argparse
+import itertools
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,9 +18,8 @@ def add_command(commands: Any) -> None:
     parser = commands.add_parser(
         "demo", help="denoise and deblur a photograph, and draw the result"
     )
-    parser.add_argument(
-        "-o", "--output", type=Path, default="sparsesig-demo.png", help="the figure (%(default)s)"
-    )
+    parser.add_argument("-o", "--output", type=Path, help="the figure (default: a new PNG here)")
+    parser.add_argument("--overwrite", action="store_true", help="replace an existing figure")
     parser.set_defaults(run=run)
 
 
@@ -29,7 +29,10 @@ def run(options: argparse.Namespace) -> int:
 
     from .._core.files import replacing
 
-    with replacing(options.output) as temporary:
+    output = options.output or _default_output(options.overwrite)
+    if output.exists() and not options.overwrite:
+        raise FileExistsError(f"{output} exists: pass --overwrite to replace it")
+    with replacing(output) as temporary:
         clean, rng = camera().astype(np.float32), np.random.default_rng(0)
         psf = ss.deblurring.motion_psf(13, angle=30)
         blurred = ss.operators.Blur(clean.shape, psf)(clean)
@@ -53,8 +56,13 @@ def run(options: argparse.Namespace) -> int:
                 ax.set_title(title)
                 ax.set_axis_off()
         figure.savefig(temporary)
-    print(f"Wrote {options.output}")
+    print(f"Wrote {output}")
     return 0
+
+
+def _default_output(overwrite: bool) -> Path:
+    names = (f"sparsesig-demo{f'-{n}' if n > 1 else ''}.png" for n in itertools.count(1))
+    return next(path for path in map(Path, names) if overwrite or not path.exists())
 
 
 def _psnr(estimate: Any, truth: Any) -> str:

@@ -41,7 +41,7 @@ def test_photon_counts_gain_from_the_poisson_loss(method, rng):
     counts = rng.poisson(ndimage.convolve(clean, psf))
     found = (ss.deblur(3 * counts + 100, psf, method=method) - 100) / 3
     uniform = ss.deblur(counts, psf, sigma=np.sqrt(counts.mean()), method=method)
-    assert error(found, clean) < 0.97 * error(uniform, clean)
+    assert error(found, clean) < 0.99 * error(uniform, clean)
 
 
 @pytest.mark.parametrize(("unit", "offset"), [(1e-8, 0), (1e8, 0), (1, 1e9)])

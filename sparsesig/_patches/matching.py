@@ -31,8 +31,8 @@ def match_tile(
     """Return the flat positions of each wanted reference's group, nearest first.
 
     `corners` holds the flat position of each cell on a (depth, rows, columns) grid, and `cell` the
-    offsets of its pixels. A reference covers one cell or, if `span` is 2, four. Candidates lie in `runs` of
-    eight along a row, and `handicaps` is added to their distances.
+    offsets of its pixels. A reference covers one cell or, if `span` is 2, four. Candidates lie in
+    `runs` of eight along a row, and `handicaps` is added to their distances.
     """
     depth, rows, columns = wanted.shape
     size = len(handicaps)

@@ -109,31 +109,25 @@ def test_an_ordinary_file_runs_on_a_cluster(run, rng, cluster):
 
 
 def test_a_store_beyond_the_memory_limit_survives_the_loss_of_a_worker(run, rng, cluster):
-    side, counts = 1024, (28, 3)
-    tile = rng.normal(100, 5, (side, side))
-    shape = tuple(side * count for count in counts)
-    source = zarr.create_array(
-        "a.zarr", shape=shape, chunks=tile.shape, dtype="f8", compressors=None
-    )
+    # As in a map of islands, most chunks are missing. They take their memory but little time.
+    count, tile = 84, rng.normal(100, 5, (1024, 1024))
+    islands, layout = range(1, count, 7), {"chunks": tile.shape, "dtype": "f8", "compressors": None}
+    source = zarr.create_array("a.zarr", shape=(count * 1024, 1024), fill_value=np.nan, **layout)
     assert source.nbytes > MEMORY_LIMIT
-    source[:side, :side] = tile
-    for row, column in list(np.ndindex(counts))[1:]:  # every chunk is the same file
-        os.makedirs(f"a.zarr/c/{row}", exist_ok=True)
-        os.link("a.zarr/c/0/0", f"a.zarr/c/{row}/{column}")
-
+    for index in islands:
+        source.blocks[index] = tile + index
     finished, written_at_loss, folder = threading.Event(), [], Path.cwd()
 
     def stop_a_worker_halfway():
-        while not finished.wait(0.02):
-            written = sum(len(files) for _, _, files in os.walk(folder)) - np.prod(counts)
-            if written >= np.prod(counts) // 2:
+        while not finished.wait(0.1):
+            written = sum(len(files) for _, _, files in os.walk(folder)) - len(islands)
+            if written >= count // 2:
                 psutil.Process(cluster.workers[0].pid).kill()
                 written_at_loss.append(written)
                 return
 
-    watcher = threading.Thread(target=stop_a_worker_halfway)
+    before, watcher = set(cluster.scheduler.workers), threading.Thread(target=stop_a_worker_halfway)
     watcher.start()
-    before = set(cluster.scheduler.workers)
     try:
         outcome = run(
             f"{DENOISE} a.zarr -o b.zarr --sigma 5 --scheduler", cluster.scheduler_address
@@ -142,15 +136,13 @@ def test_a_store_beyond_the_memory_limit_survives_the_loss_of_a_worker(run, rng,
         finished.set()
         watcher.join()
     assert outcome.status == 0
-    assert written_at_loss[0] < 0.9 * np.prod(counts)
+    assert written_at_loss[0] < 0.9 * count
     assert len(before - set(cluster.scheduler.workers)) == 1
 
-    # A chunk's result depends only on which of its neighbours exist, so nine stand for all.
-    small = da.from_array(np.tile(tile, (3, 3)), side)
-    expected, result = (
-        ss.denoise(small, sigma=5, method="wavelet").persist(),
-        da.from_zarr("b.zarr"),
-    )
-    for index in np.ndindex(counts):
-        twin = tuple((i > 0) + (i == n - 1) for i, n in zip(index, counts, strict=True))
-        assert np.array_equal(result.blocks[index].compute(), expected.blocks[twin].compute())
+    undisturbed = ss.denoise(da.from_zarr("a.zarr")[:3072], sigma=5, method="wavelet")
+    expected, result = undisturbed[1024:2048].compute() - 1, zarr.open_array("b.zarr")
+    for index in range(count):
+        if index in islands:
+            assert np.abs(result.blocks[index] - index - expected).max() < 1e-3
+        else:
+            assert np.isnan(result.blocks[index]).all()

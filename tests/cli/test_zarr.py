@@ -32,6 +32,15 @@ def test_a_film_in_zarr_is_treated_as_it_is_in_memory(run, rng):
     np.testing.assert_array_equal(stored("b.zarr"), np.load("b.npy"), strict=True)
 
 
+def test_large_frames_are_sampled_and_cut_into_chunks(run, rng):
+    film = rng.normal(100, 5, (2, 1100, 2000)).astype(np.uint8)
+    zarr.create_array("a.zarr", data=film, chunks=(2, 600, 1000), dimension_names=list("tyx"))
+    status, out, _ = run(f"{DENOISE} a.zarr -o b.zarr --figure f.png")
+    assert (status, out.count("estimated")) == (0, 1)
+    assert float(out.split("sigma=")[1].split(",")[0]) == pytest.approx(5, rel=0.02)
+    assert stored("b.zarr").std() < 1
+
+
 def test_inpainting_from_zarr_to_a_picture(run, rng):
     ramp, lost = np.indices((24, 24)).sum(axis=0).astype(np.uint8), rng.random((24, 24)) < 0.1
     zarr.create_array("a.zarr", data=np.dstack([ramp * ~lost] * 3), chunks=(10, 10, 1))

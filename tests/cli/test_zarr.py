@@ -13,7 +13,7 @@ from distributed import LocalCluster
 import sparsesig as ss
 
 DENOISE = "denoise --method wavelet"
-MEMORY_LIMIT = 700_000_000  # of which the libraries take half
+MEMORY_LIMIT = 700_000_000  # of which the libraries take over a third
 
 
 def stored(name):

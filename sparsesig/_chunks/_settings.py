@@ -13,20 +13,11 @@ from ..dictionary import Dictionary
 from ..dictionary._patch_grid import PatchGrid, at_least_a_patch, patch_size
 from ..dictionary._restoration import _DENOISING_PIXELS, _learn_from_noisy
 from ..operators import Operator
-from ..penalties import TV
 from ..reconstruction._convex import Convex
 from ..reconstruction._data_term import DataTerm
 from ..reconstruction._plan import Plan
 
 _logger = logging.getLogger(__name__)
-
-
-def tv_like(noisy: Array, denoised: Array) -> TV:
-    """The penalty whose prox turns `noisy` into `denoised`, by the condition of optimality."""
-    centred = denoised - denoised.mean(tuple(range(1, noisy.ndim)), float, keepdims=True)
-    variation = TV(1, channel_axis=0).value(centred)
-    removed = float(np.sum((noisy - denoised) * centred))
-    return TV(removed / variation if removed > 0 else 1, channel_axis=0)
 
 
 def dictionary_for(noisy: Array) -> Dictionary:

@@ -20,7 +20,7 @@ from ..noise._model import NoiseModel
 from ._dct import denoise_dct
 from ._grouped import denoise_low_rank, denoise_nonlocal
 from ._noise_units import Denoiser, UnmixedDenoiser, remove_noise
-from ._tv import denoise_tv
+from ._tv import denoise_tv, tv_weight
 from ._wavelet import denoise_wavelet
 
 if TYPE_CHECKING:
@@ -157,7 +157,7 @@ def _denoise_chunk(model: NoiseModel, denoiser: Denoiser, strength: float, chunk
 
 def _settled(denoiser: Denoiser, image: LazyImage, model: NoiseModel, strength: float) -> Denoiser:
     """Fix the weight or the atoms of a method that would fit its own to each chunk."""
-    from .._chunks._settings import dictionary_for, tv_like
+    from .._chunks._settings import dictionary_for
     from ..dictionary._restoration import denoise_with_dictionary
 
     if denoiser not in (denoise_tv, denoise_with_dictionary):
@@ -166,7 +166,7 @@ def _settled(denoiser: Denoiser, image: LazyImage, model: NoiseModel, strength: 
 
     def settle(noisy: Array) -> Array:
         if denoiser is denoise_tv:
-            settled.append(partial(tv_like(noisy, denoise_tv(noisy)).prox, tol=1e-3))
+            settled.append(partial(denoise_tv, lam=tv_weight(noisy)))
         else:
             settled.append(partial(denoise_with_dictionary, dictionary=dictionary_for(noisy)))
         return noisy

@@ -13,11 +13,13 @@ from .._core.threads import worker_count
 from .._patches.filters import low_rank_noise, steepening, thresholded_noise
 from .._patches.groups import Groups, Search
 from .._patches.shapes import as_volume, fits_patches, is_solid
+from ._noise_units import LARGEST_NOISE
 
 _HARD_THRESHOLD = 2.5
 _GUIDES = 3  # channels come strongest first, and the weaker help to match only once denoised
 _COARSE_CUTOFF = 0.3  # as a share of the half-size image's highest frequency
 _COARSER_SCALES = 2
+_EXTREME = 1000  # in noise levels
 
 
 def denoise_nonlocal(noisy: Array) -> Array:
@@ -72,12 +74,11 @@ def _with_coarser_scale(noisy: Array, estimate: Array, levels: int) -> Array:
     if not levels or not fits_patches(noisy[corner].shape[1:]):
         return estimate
     options = {"axes": axes, "norm": "ortho", "workers": worker_count()}
-    small = fft.idctn(fft.dctn(noisy, **options)[corner], **options)
-    small = _with_coarser_scale(small, _two_passes(small), levels - 1)
-    coefficients = fft.dctn(estimate, **options)
+    # The DCT spreads each pixel everywhere, rounding error included, so it sees no extreme values.
+    small = fft.idctn(fft.dctn(noisy.clip(-_EXTREME, _EXTREME), **options)[corner], **options)
+    coarse = fft.dctn(small - _with_coarser_scale(small, _two_passes(small), levels - 1), **options)
+    noise = fft.dctn((noisy - estimate).clip(-LARGEST_NOISE, LARGEST_NOISE), **options)
     frequencies = np.indices(small.shape, np.float32, sparse=True)
     squared = sum((frequencies[axis] / small.shape[axis]) ** 2 for axis in axes)
-    coefficients[corner] += np.exp(-squared / _COARSE_CUTOFF**2) * (
-        fft.dctn(small, **options) - coefficients[corner]
-    )
-    return fft.idctn(coefficients, **options)
+    noise[corner] += np.exp(-squared / _COARSE_CUTOFF**2) * (coarse - noise[corner])
+    return noisy - fft.idctn(noise, **options)

@@ -17,7 +17,7 @@ from ..noise._whiten import deviations_by_frequency, filter_planes
 Denoiser = Callable[[Array], Array]
 
 _LARGEST_SIGNAL = 1e9  # in noise levels; squares of this still fit in single precision
-_LARGEST_CORRECTION = 12.0
+LARGEST_NOISE = 12.0
 
 
 @dataclass(frozen=True)
@@ -35,19 +35,24 @@ def remove_noise(stack: Array, model: NoiseModel, denoiser: Denoiser, strength: 
     missing = np.isnan(stack)
     filled = fill_smoothly(stack, missing) if missing.any() else stack
     active = np.flatnonzero((model.gain != 0) | (model.offset > 0))
-    origins = np.where(model.gain != 0, model.intensity, [channel.mean() for channel in filled])
+    origins = np.where(model.gain != 0, model.intensity, [_middle(channel) for channel in filled])
     stabilisers = {c: Stabiliser(model.gain[c], model.offset[c], origins[c]) for c in active}
     stabilised = np.zeros(stack.shape, np.float32)
     for c, stabiliser in stabilisers.items():
         np.clip(stabiliser.forward(filled[c]), -_LARGEST_SIGNAL, _LARGEST_SIGNAL, out=stabilised[c])
     noise = _find_noise(stabilised, model, denoiser, strength)
-    limit = _LARGEST_CORRECTION * max(strength, 1)
+    limit = LARGEST_NOISE * max(strength, 1)
     np.clip(noise, -limit, limit, out=noise)
     result = filled.copy()
     for c, stabiliser in stabilisers.items():
         stabiliser.restore(result[c], stabilised[c], noise[c])
     np.copyto(result, np.nan, where=missing)
     return result
+
+
+def _middle(channel: Array) -> float:
+    """A typical value, which one wild pixel cannot move as it would the mean."""
+    return float(np.median(channel.flat[:: channel.size // 1000 + 1]))
 
 
 def _find_noise(stack: Array, model: NoiseModel, denoiser: Denoiser, strength: float) -> Array:

@@ -16,17 +16,22 @@ _MOST_TRIALS = 24
 _NUDGE = 0.3
 
 
-def denoise_tv(noisy: Array) -> Array:
+def denoise_tv(noisy: Array, lam: float | None = None) -> Array:
     from ..penalties import TV  # the other methods should not wait for this import
 
     if noisy[0].size == 1:
         return noisy
-    penalty, sample = TV(1, channel_axis=0), _sample(noisy)
+    return TV(1, channel_axis=0).prox(noisy, lam or tv_weight(noisy), tol=1e-3)
+
+
+def tv_weight(noisy: Array) -> float:
+    """The weight of least risk, on a bounded sample."""
+    sample = _sample(noisy)
     probe = np.random.default_rng(0).choice(np.array([-_NUDGE, _NUDGE], "f4"), sample.shape)
 
     def risk(lam: float) -> float:
         """Stein's estimate of the squared error, with the divergence from a random nudge."""
-        fit, nudged = (penalty.prox(v, lam, tol=1e-3) for v in (sample, sample + probe))
+        fit, nudged = (denoise_tv(v, lam) for v in (sample, sample + probe))
         return squared_norm(fit - sample) + 2 * inner(nudged - fit, probe) / _NUDGE**2
 
     lam, lowest = _FIRST_WEIGHT, risk(_FIRST_WEIGHT)
@@ -35,7 +40,7 @@ def denoise_tv(noisy: Array) -> Array:
             break
         lam, lowest = lam * _WEIGHT_RATIO, trial
     _logger.info("chose a TV weight of %.3g times sigma", lam)
-    return penalty.prox(noisy, lam, tol=1e-3)
+    return lam
 
 
 def _sample(noisy: Array) -> Array:

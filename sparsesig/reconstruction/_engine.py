@@ -76,6 +76,8 @@ def restore(
     noises = np.full(len(levels), sigma / term.gain)
     for last in alternate(term, prior, start, levels, noises, nonnegative):  # noqa: B007
         on_round()
-    # The fitted image has more of the noise, and the shrunk one less of the detail.
-    result = last.fitted if sigma == 0 else extrapolate(last.shrunk, last.fitted, _SHRUNK_SHARE - 1)
+    # The fitted image has more of the noise, and the shrunk one less of the detail. Data that is
+    # more exact than the last level has no noise for shrinkage to remove.
+    share = _SHRUNK_SHARE * min(_NOISE_LEVEL * noises[-1] / levels[-1], 1) ** 2
+    result = extrapolate(last.fitted, last.shrunk, -share)
     return np.maximum(result, 0) if nonnegative else result

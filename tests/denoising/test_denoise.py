@@ -138,6 +138,15 @@ def test_missing_pixels_stay_put_and_do_no_harm(rng):
     assert np.isnan(ss.denoise(np.full((30, 30), np.nan))).all()
 
 
+@pytest.mark.parametrize("method", ["nonlocal", "lowrank", "wavelet", "dct"])
+@pytest.mark.parametrize("value", [65535, -3e38])
+def test_a_wild_pixel_harms_only_its_neighbours(method, value):
+    spoiled, far = NOISY.astype("f4"), np.s_[:, 60:]
+    spoiled[20, 20] = value
+    expected = error(ss.denoise(NOISY, method=method)[far], CLEAN[far])
+    assert error(ss.denoise(spoiled, method=method)[far], CLEAN[far]) < 1.03 * expected
+
+
 def test_clean_photographs_and_no_noise_change_little():
     assert error(ss.denoise(CLEAN)) < 1
     np.testing.assert_array_equal(ss.denoise(NOISY, sigma=0), NOISY)

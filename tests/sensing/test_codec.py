@@ -42,6 +42,11 @@ def test_a_file_of_version_1_decodes_and_is_encoded_again_to_the_bit():
     np.testing.assert_array_equal(encode(BLOCKS, ratio=0.5, bits=8, seed=11).codes, stored.codes)
 
 
+def test_full_and_fine_measurements_decode_to_the_image():
+    image = IMAGE[:32, :32]
+    np.testing.assert_allclose(decode(encode(image, ratio=1, bits=16)), image, atol=0.05)
+
+
 def test_a_flat_image_is_exact():
     np.testing.assert_array_equal(decode(encode(np.full((25, 25), 3))), 3)
 

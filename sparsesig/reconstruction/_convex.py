@@ -17,7 +17,6 @@ from ._priors import level_weights, wavelet_frame
 _logger = logging.getLogger(__name__)
 
 _TOLERANCE = 1e-3  # images do not visibly change below this gap
-_STRENGTH = {"tv": 1.0, "wavelet": 1.2}
 _LEVEL_RATIO = 0.35
 _REWEIGHTED_BOOST = 1.5  # the weights are all below 1
 
@@ -37,8 +36,8 @@ class Convex(NamedTuple):
         axes = [axis for axis in range(pilot.ndim) if axis != self.channel_axis]
         slope = norm(Gradient(pilot.shape, axes=axes)._forward(pilot)) / math.sqrt(pilot.size)
         noise = sigma / term.gain
-        lam = (0.2 + 0.28 * term.conditioning.coverage) * sigma * term.gain
-        lam *= _STRENGTH[self.method] * math.sqrt(noise / max(slope, 0.01 * noise)) if sigma else 0
+        lam = (0.24 + 0.28 * term.conditioning.coverage) * sigma * term.gain
+        lam *= math.sqrt(noise / max(slope, 0.01 * noise)) if sigma else 0
         if self.method == "tv" and self.channel_axis is not None:  # one norm spans all channels
             lam *= math.sqrt(pilot.shape[self.channel_axis])
         return lam / sigma**2 if term.counts else lam

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from .._core.arrays import Array, real_dtype
 from .._core.checks import as_integer, as_nonnegative
 from .._core.progress import progress_bar
@@ -98,7 +100,8 @@ def drive(
             result = None
             if callback is not None and n_iter > 0:
                 result = _result(iterate, n_iter, tol)
-                if callback(_detached(result)) is True:
+                answer = callback(_detached(result))
+                if answer is True or answer is np.True_:
                     return _detached(result)
             if n_iter == max_iter:
                 break

@@ -109,6 +109,11 @@ def test_stopping_short_warns_at_the_callers_line():
     assert caught[0].filename == __file__
 
 
+def test_numpys_true_stops_the_run_and_other_answers_do_not():
+    assert fista(A, Y, L1(1), callback=lambda result: np.int64(result.n_iter) == 2).n_iter == 2
+    assert fista(A, Y, L1(1), callback=lambda result: [result]).converged
+
+
 def test_a_callback_can_stop_the_run_and_progress_is_shown(capsys):
     result = fista(A, Y, L1(0.01), callback=lambda result: result.n_iter == 5, progress=True)
     assert (result.n_iter, result.converged) == (5, False)

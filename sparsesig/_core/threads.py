@@ -118,7 +118,10 @@ def single_threaded_blas() -> Iterator[None]:
     """Keep BLAS from competing with the pool. The limit is process-wide, so users are counted."""
     with _state.blas_lock:
         if _state.blas_users == 0:
-            _state.blas_limit = _blas_controller().limit(limits=1, user_api="blas")
+            controller = _blas_controller()
+            _state.blas_limit = _on_a_passing_thread(
+                lambda: controller.limit(limits=1, user_api="blas")
+            )
         _state.blas_users += 1
     try:
         yield
@@ -126,7 +129,16 @@ def single_threaded_blas() -> Iterator[None]:
         with _state.blas_lock:
             _state.blas_users -= 1
             if _state.blas_users == 0:
-                _state.blas_limit.restore_original_limits()
+                _on_a_passing_thread(_state.blas_limit.restore_original_limits)
+
+
+def _on_a_passing_thread(function: Callable[[], Output]) -> Output:
+    """While the thread that set a limit lives, threadpoolctl ignores all others."""
+    results: list[Output] = []
+    thread = threading.Thread(target=lambda: results.append(function()))
+    thread.start()
+    thread.join()
+    return results[0]
 
 
 @cache

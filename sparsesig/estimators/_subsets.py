@@ -1,6 +1,7 @@
 """The classical baselines: least squares on a subset of the features."""
 
 import math
+from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ _MOST_FEATURES = 40
 _EXACT_FIT = 1e-12  # a smaller share of the variance is left to rounding
 
 
-class _SubsetRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class _SubsetRegressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     n_nonzero: int | str
     fit_intercept: bool
 
@@ -44,8 +45,9 @@ class _SubsetRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         refuse_masked(X=X)
         return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
 
+    @abstractmethod
     def _search(self, X: Array, y: Array, score: Score, n_spare: int) -> Array:
-        raise NotImplementedError
+        """The indices of the columns to keep."""
 
     def _score(self, n_samples: int) -> Score:
         if isinstance(self.n_nonzero, str):

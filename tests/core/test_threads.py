@@ -1,6 +1,8 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import scipy.linalg  # noqa: F401  (loads its BLAS before the tests count them)
 from threadpoolctl import threadpool_info
 
 from sparsesig._core.threads import map_threads, single_threaded_blas, using_workers, worker_count
@@ -39,3 +41,14 @@ def test_the_blas_limit_outlasts_inner_users_and_is_then_lifted():
             pass
         assert min(counts()) == 1
     assert counts() == before
+
+
+def test_the_last_user_lifts_the_blas_limit_whichever_thread_it_is_on():
+    before, first, last = threadpool_info(), single_threaded_blas(), single_threaded_blas()
+    with ThreadPoolExecutor(1) as other:
+        other.submit(first.__enter__).result()
+        with last:
+            other.submit(first.__exit__, None, None, None).result()
+        assert threadpool_info() == before
+        with single_threaded_blas():
+            assert {p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas"} == {1}

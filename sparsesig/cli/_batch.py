@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .._core.progress import progress_bar
 from .._core.threads import using_workers
-from ..io._formats import SUFFIXES
+from ..io._internal import SUFFIXES
 from ._cluster import connected
 from ._console import report_error, reporting
 from ._paths import FIGURE_SUFFIXES, Destination, Guard, destination, files_in, identity, is_folder

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .._chunks import import_extra
+from .._blocks import import_extra
 
 
 @contextmanager

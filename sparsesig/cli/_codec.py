@@ -63,7 +63,7 @@ def encode(options: argparse.Namespace) -> int:
 
 
 def decode(options: argparse.Namespace) -> int:
-    from ..io._write import stored_dtype
+    from ..io._internal import stored_dtype
     from ._batch import Batch, Job, chosen_suffix
     from ._measurements import template
 

@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from .._core.arrays import Array, Shape
 from .._core.files import replacing
 from ..io import ImageFile
-from ..io._fitting import cmyk_to_rgb
-from ..io._quantise import full_scale
-from ..plotting._comparison import figure_size, plot_comparison
+from ..io._internal import cmyk_to_rgb, full_scale
+from ..plotting import plot_comparison
+from ..plotting._internal import figure_size
 from ._frames import Frames
 
 

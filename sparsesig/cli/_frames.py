@@ -6,13 +6,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._chunks import is_informative
+from .._blocks import is_informative
 from .._core.arrays import Array, Shape, working_dtype
 from .._core.channels import Layout
 from .._core.progress import progress_bar
 from ..io import ImageFile
 from ..noise import NoiseModel, estimate_noise
-from ..noise._estimate import noise_of
+from ..noise._internal import noise_of
 
 _ENOUGH_FOR_NOISE = 1 << 24  # samples
 _MOST_TRIED = 16

@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from .. import io
-from .._chunks import in_memory, is_lazy
-from ..io._formats import ZARR, format_of_name
-from ..io._write import stored_dtype
-from ..io._zarr import Store
+from .._blocks import in_memory, is_lazy
+from ..io._internal import ZARR, Store, format_of_name, stored_dtype
 from ._batch import Batch, Job, chosen_suffix
 from ._console import printable
 from ._frames import Frames, Task

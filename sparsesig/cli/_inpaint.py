@@ -34,7 +34,7 @@ def add_command(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from .._chunks import is_lazy
+    from .._blocks import is_lazy
     from ._frames import Frames, Task
     from ._images import run_on_images
     from ._inputs import read_mask

@@ -7,11 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from .. import io
-from .._chunks import by_chunk
+from .._blocks import by_chunk
 from .._core.arrays import Array, Shape
-from ..io._formats import format_of_content
-from ..io._raster import Request
-from ..io._read import MAX_SAMPLES
+from ..io._internal import MAX_SAMPLES, Request, format_of_content
 from ._console import reporting
 
 _logger = logging.getLogger(__name__)

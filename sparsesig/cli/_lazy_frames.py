@@ -10,7 +10,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .._chunks import (
+from .._blocks import (
     SMALL,
     LazyArray,
     LazyImage,

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from .._chunks import in_memory
+from .._blocks import in_memory
 from .._core.files import replacing
 from .._core.warnings import warn
 from ..io import ImageFile
-from ..io._raster import Raster, as_axis_letters
+from ..io._internal import Raster, as_axis_letters
 from ..sensing import Measurements
 from ._frames import Frames
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from .._chunks import Chunk, LazyImage, is_lazy
+from .._blocks import Chunk, LazyImage, is_lazy
 from .._core.arrays import Array, Shape, as_array
 from .._core.channels import Layout, as_channels, like_input
 from .._core.checks import as_choice, as_nonnegative
@@ -17,12 +17,10 @@ from .._core.progress import progress_bar
 from .._core.threads import using_workers
 from .._core.tiling import tiles
 from .._core.warnings import warn
-from ..noise._estimate import noise_of
-from ..noise._model import NoiseModel
+from ..noise import NoiseModel
+from ..noise._internal import noise_of
 from ..operators import Blur, Mask, Operator
-from ..reconstruction._plan import Plan
-from ..reconstruction._shared_lam import with_shared_lam
-from ..reconstruction._units import Units
+from ..reconstruction._internal import Plan, Units, with_shared_lam
 
 _BOUNDARIES = ("unknown", "reflect", "periodic", "zero")
 _TILE_SAMPLES = {1: 1 << 22, 2: 1 << 20, 3: 1 << 22}

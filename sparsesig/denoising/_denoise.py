@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._chunks import Chunk, LazyImage, is_lazy
+from .._blocks import Chunk, LazyImage, is_lazy
 from .._core.arrays import Array
 from .._core.channels import as_channels, like_input
 from .._core.checks import as_choice, as_nonnegative
@@ -15,8 +15,8 @@ from .._core.progress import progress_bar
 from .._core.threads import using_workers
 from .._core.tiling import tiles
 from .._patches.shapes import fits_patches
-from ..noise._estimate import noise_of
-from ..noise._model import NoiseModel
+from ..noise import NoiseModel
+from ..noise._internal import noise_of
 from ._dct import denoise_dct
 from ._grouped import denoise_low_rank, denoise_nonlocal
 from ._noise_units import Denoiser, UnmixedDenoiser, remove_noise
@@ -106,7 +106,7 @@ def denoise(
 def _denoiser(method: str, dictionary: "Dictionary | None") -> Denoiser:
     if dictionary is None and method in _METHODS:
         return _METHODS[method]
-    from ..dictionary._restoration import checked_dictionary, denoise_with_dictionary
+    from ..dictionary._internal import checked_dictionary, denoise_with_dictionary
 
     checked_dictionary(dictionary, method)
     if dictionary is None:
@@ -157,7 +157,7 @@ def _denoise_chunk(model: NoiseModel, denoiser: Denoiser, strength: float, chunk
 
 def _settled(denoiser: Denoiser, image: LazyImage, model: NoiseModel, strength: float) -> Denoiser:
     """Fix the weight or the atoms of a method that would fit its own to each chunk."""
-    from ..dictionary._restoration import denoise_with_dictionary, dictionary_for
+    from ..dictionary._internal import denoise_with_dictionary, dictionary_for
 
     if denoiser not in (denoise_tv, denoise_with_dictionary):
         return denoiser

@@ -9,9 +9,8 @@ from scipy import fft
 from .._core.arrays import Array
 from .._core.channels import channel_basis, mix_channels
 from .._core.gaps import fill_smoothly
-from ..noise._model import NoiseModel
-from ..noise._stabilise import Stabiliser
-from ..noise._whiten import deviations_by_frequency, filter_planes
+from ..noise import NoiseModel
+from ..noise._internal import Stabiliser, deviations_by_frequency, filter_planes
 
 # Takes and returns float32 arrays of shape (channels, *spatial).
 Denoiser = Callable[[Array], Array]

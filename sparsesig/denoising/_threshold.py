@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from .._core.arrays import Array, as_array
 from .._core.checks import as_choice
 from ..noise import NoiseModel, estimate_noise
-from ..noise._model import as_level
-from ..operators._base import Operator, OperatorLike, as_operator
-from ..operators._wavelet import Wavelet
+from ..noise._internal import as_level
+from ..operators import Operator, Wavelet, as_operator
+from ..operators._internal import OperatorLike
 
 _MOST_PROBES = 16
 _SAMPLES_TO_MEASURE = 20_000

@@ -16,7 +16,7 @@ from .._core.jit import kernel
 from .._core.stencil import weighted_sum
 from .._core.threads import map_threads
 from .._core.tiling import Tile, tiles
-from ..operators._wavelet_filters import FilterBank
+from ..operators._internal import FilterBank
 
 # By the number of axes: the most levels, the half-width of a neighbourhood, and samples in a tile.
 _LEVELS = {1: 8, 2: 3, 3: 2}

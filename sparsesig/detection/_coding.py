@@ -9,11 +9,9 @@ from scipy.sparse.linalg import cg
 
 from .._core.arrays import Array, Shape
 from ..operators import ConvDictionary
-from ..operators._base import Entries
-from ..operators._conv_bank import Bank
+from ..operators._internal import Bank, Entries
 from ..penalties import L1, LogSum
-from ..solvers._methods import ACTIVE_SET, run
-from ..solvers._problem import Problem
+from ..solvers._internal import ACTIVE_SET, Problem, run
 from ._atoms import Atoms
 from ._background import filtered, padded, without_background
 from ._merging import grouped, outshone

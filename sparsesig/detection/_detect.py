@@ -4,7 +4,7 @@ from functools import partial
 
 from numpy.typing import ArrayLike
 
-from .._chunks import gather_tiles, is_lazy
+from .._blocks import gather_tiles, is_lazy
 from .._core.arrays import Array
 from .._core.progress import progress_bar
 from .._core.threads import map_threads, using_workers

@@ -14,8 +14,8 @@ from .._core.progress import progress_bar
 from .._core.threads import map_threads, using_workers
 from .._core.tiling import Tile
 from ..operators import ConvDictionary
-from ..operators._conv_bank import Bank
-from ..solvers._linear import conjugate_gradients
+from ..operators._internal import Bank
+from ..solvers._internal import conjugate_gradients
 from ._atoms import Atoms, as_atoms
 from ._background import filtered
 from ._coding import placed

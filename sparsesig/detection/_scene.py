@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._chunks import checked_lazy, in_memory, is_lazy
+from .._blocks import checked_lazy, in_memory, is_lazy
 from .._core.arrays import Array, Shape, as_array, as_mask, as_numbers
 from .._core.channels import layout_of
 from .._core.gaps import fill_smoothly

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from .._core.arrays import Shape
 from .._core.checks import as_choice, as_positive
 from .._core.tiling import Tile, tiles
-from ..operators._conv_dictionary import require_fit
+from ..operators._internal import require_fit
 from ._atoms import Atoms
 from ._background import reach_of
 from ._coding import THRESHOLD, Coder, Objects, Table

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.checks import RandomSource
-from ..operators._patches import patch_starts
+from ..operators._internal import patch_starts
 from ._patch_grid import PatchGrid
 
 _OVERLAP = 11  # patches over each pixel in one turn

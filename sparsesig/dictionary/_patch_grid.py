@@ -9,7 +9,7 @@ from scipy import fft
 
 from .._core.arrays import Array, Shape
 from .._core.threads import map_threads, worker_count
-from ..operators._patches import add_patches, cut, flat_indices
+from ..operators._internal import add_patches, cut, flat_indices
 from ._coder import BLOCK
 from ._dictionary import Dictionary, overcomplete_dct
 

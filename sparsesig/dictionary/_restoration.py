@@ -8,7 +8,7 @@ from .._core.arrays import Array, Shape
 from .._core.checks import RandomSource
 from .._core.threads import single_threaded_blas
 from .._core.vectors import norm
-from ..operators._patches import cut, flat_indices
+from ..operators._internal import cut, flat_indices
 from ._coder import Coder, Codes, Rule
 from ._damage import Damage
 from ._descent import Learner

@@ -14,9 +14,9 @@ from sklearn.utils.validation import validate_data
 
 from .._core.arrays import Array
 from .._core.checks import as_choice, as_integer
-from ..losses._labels import CLASSIFICATION_LOSSES, classification_loss, stratified_folds, winners
+from ..losses._internal import CLASSIFICATION_LOSSES, classification_loss, stratified_folds, winners
 from ..penalties import Penalty
-from ..solvers._sampling import Folds
+from ..solvers._internal import Folds
 from ._penalised import INPUT, PenalisedModel, as_sample_weights, refuse_masked
 
 

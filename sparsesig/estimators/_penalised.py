@@ -18,11 +18,7 @@ from ..losses import Loss, WithIntercept
 from ..operators import Matrix
 from ..penalties import L1, Penalty, Ridge
 from ..solvers import Result, Selection
-from ..solvers._methods import choose, run
-from ..solvers._paths import lam_grid
-from ..solvers._problem import Problem
-from ..solvers._sampling import Folds
-from ..solvers._selection import Search
+from ..solvers._internal import Folds, Problem, Search, choose, lam_grid, run
 
 INPUT: dict[str, Any] = {"accept_sparse": ("csc", "csr"), "dtype": (np.float64, np.float32)}
 

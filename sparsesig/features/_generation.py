@@ -10,8 +10,7 @@ from .._core.arrays import Array
 from ..losses import Loss
 from ..operators import Matrix
 from ..penalties import L1, MixedNorm
-from ..solvers._methods import choose, run
-from ..solvers._problem import Problem
+from ..solvers._internal import Problem, choose, run
 from ._families import Family, Parameters
 
 _MOST_ADMITTED = 10  # or half as many as are active

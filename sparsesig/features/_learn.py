@@ -12,8 +12,13 @@ from .._core.checks import RandomSource, as_choice, as_integer, as_positive
 from .._core.progress import progress_bar
 from .._core.threads import using_workers
 from ..losses import LeastSquares, Loss, WithIntercept
-from ..losses._classification import encoded
-from ..losses._labels import CLASSIFICATION_LOSSES, classification_loss, stratified_folds, winners
+from ..losses._internal import (
+    CLASSIFICATION_LOSSES,
+    classification_loss,
+    encoded,
+    stratified_folds,
+    winners,
+)
 from ._families import Family, Parameters
 from ._generation import Fit, Generator, refitted
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._core.arrays import Array
-from ..solvers._homotopy import Homotopy
+from ..solvers._internal import Homotopy
 from ._terms import Terms
 
 Support: TypeAlias = tuple[int, ...]

@@ -11,7 +11,7 @@ from .._core.channels import in_any_channel
 from .._core.gaps import fill_smoothly, halved
 from .._core.tiling import tiles
 from ..operators import Mask
-from ..reconstruction._plan import Plan
+from ..reconstruction._internal import Plan
 from ._regions import Box, bounding_box, damaged_boxes, grown, has_hole, within
 
 # By the number of spatial axes: how far the context reaches, and the most samples in a tile.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._chunks import Chunk, LazyArray, LazyImage, checked_lazy, is_lazy
+from .._blocks import Chunk, LazyArray, LazyImage, checked_lazy, is_lazy
 from .._core.arrays import Array, as_array, as_mask, as_numbers
 from .._core.channels import Layout, in_any_channel, layout_of
 from .._core.checks import as_choice
@@ -15,13 +15,11 @@ from .._core.progress import progress_bar
 from .._core.threads import using_workers
 from .._core.warnings import warn
 from ..dictionary import Dictionary
-from ..dictionary._restoration import checked_dictionary, inpaint_with_dictionary
-from ..noise._estimate import noise_of
-from ..noise._model import NoiseModel
+from ..dictionary._internal import checked_dictionary, inpaint_with_dictionary
+from ..noise import NoiseModel
+from ..noise._internal import noise_of
 from ..operators import Mask
-from ..reconstruction._plan import METHODS, Plan
-from ..reconstruction._shared_lam import with_shared_lam
-from ..reconstruction._units import Units
+from ..reconstruction._internal import METHODS, Plan, Units, with_shared_lam
 from ._filling import fill
 from ._regions import grown, has_hole, within
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._chunks import by_chunk
+from .._blocks import by_chunk
 from .._core.arrays import Array
 from .._core.immutable import Immutable
 from ._raster import Raster, known_letters

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._chunks import checked_lazy, in_memory, is_lazy
+from .._blocks import checked_lazy, in_memory, is_lazy
 from .._core.arrays import Array, as_numbers
 from .._core.files import PathLike, replacing
 from ._fitting import fitted_to, require_room

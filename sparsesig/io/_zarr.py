@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._chunks import gather_chunks, import_extra, is_lazy, rechunked, unique_name
+from .._blocks import gather_chunks, import_extra, is_lazy, rechunked, unique_name
 from .._core.arrays import Array, Shape
 from .._core.files import PathLike
 from ._ome_zarr import axis_names, first_level, only_first_level, spacing_of

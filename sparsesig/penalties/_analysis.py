@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from .._core.arrays import Array, Shape
-from ..operators._algebra import isometry_gain
-from ..operators._base import OperatorLike, as_operator
+from ..operators import as_operator
+from ..operators._internal import OperatorLike, isometry_gain
 from ._base import Penalty, Reweighting, Term
 from ._l1 import L1
 

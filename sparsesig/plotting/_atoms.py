@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import Array
 from .._core.checks import as_integer
-from ..dictionary._dictionary import Dictionary, as_atoms
+from ..dictionary import Dictionary
+from ..dictionary._internal import as_atoms
 
 
 def plot_atoms(

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import as_array
 from ..detection import Detections
-from ..detection._atoms import angles_of
+from ..detection._internal import angles_of
 
 
 def plot_detections(

@@ -10,7 +10,7 @@ from ..losses import Poisson
 from ..operators import Gradient
 from ..penalties import L1, TV, Analysis, Penalty
 from ..solvers import basis_pursuit, solve
-from ..solvers._basis_pursuit import inverse_magnitudes
+from ..solvers._internal import inverse_magnitudes
 from ._data_term import DataTerm
 from ._priors import level_weights, wavelet_frame
 

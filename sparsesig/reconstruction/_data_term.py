@@ -9,8 +9,8 @@ import numpy as np
 
 from .._core.arrays import Array, real_dtype
 from .._core.vectors import add_scaled, inner, norm, squared_norm
-from ..operators._base import Operator
-from ..solvers._linear import conjugate_gradients
+from ..operators import Operator
+from ..solvers._internal import conjugate_gradients
 
 Map = Callable[[Array], Array]
 

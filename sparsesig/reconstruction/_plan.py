@@ -12,7 +12,7 @@ from .._core.checks import as_choice, as_integer, as_nonnegative
 from .._core.progress import progress_bar
 from .._core.vectors import norm
 from .._patches.shapes import fits_patches
-from ..operators._base import Operator
+from ..operators import Operator
 from ._convex import Convex
 from ._data_term import DataTerm
 from ._engine import contrast_of, falling_levels, restore, rounds_for

@@ -6,8 +6,10 @@ from numpy.typing import ArrayLike
 from .._core.arrays import Array, as_array
 from .._core.channels import layout_of
 from .._core.threads import using_workers
-from ..noise._model import NoiseModel, as_level
-from ..operators._base import OperatorLike, as_operator
+from ..noise import NoiseModel
+from ..noise._internal import as_level
+from ..operators import as_operator
+from ..operators._internal import OperatorLike
 from ._plan import Plan
 
 

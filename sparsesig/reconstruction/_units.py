@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._core.arrays import Array
-from ..noise._model import NoiseModel
+from ..noise import NoiseModel
 from ._plan import Plan
 
 _SAMPLE_SIZE = 1 << 18

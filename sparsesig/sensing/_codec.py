@@ -12,7 +12,7 @@ from .._core.channels import layout_of
 from .._core.checks import as_integer
 from .._core.files import PathLike, load_record, save_record
 from ..operators import Hadamard
-from ..operators._seeded import Draws
+from ..operators._internal import Draws
 from ..reconstruction import reconstruct
 from ._masks import sample_count
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.checks import as_tolerance
-from ..penalties._base import Blocks, Conditions
+from ..penalties._internal import Blocks, Conditions
 from ._certificates import Certifier
 from ._columns import restricted
 from ._driver import Iterate

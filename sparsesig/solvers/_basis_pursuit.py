@@ -13,7 +13,7 @@ from .._core.checks import as_integer, as_nonnegative
 from .._core.threads import using_workers
 from .._core.vectors import inner, norm
 from ..losses import Loss
-from ..operators._base import OperatorLike
+from ..operators._internal import OperatorLike
 from ..penalties import L1, Penalty
 from ._driver import DUALITY_GAP, Callback, Certificate, Iterate, Result, drive
 from ._homotopy import Homotopy, Knot

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._core.arrays import Array
 from ..operators import Mask, Matrix, Operator
-from ..operators._base import Entries
+from ..operators._internal import Entries
 
 _FIRST = np.zeros(1, np.intp)
 

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._core.arrays import Array
-from ..penalties._base import Blocks
-from ..penalties._kernels import ELASTIC
+from ..penalties._internal import ELASTIC, Blocks
 from ._coordinate_kernels import Model, State, block_curvatures, move_along, read_where, sweep
 from ._linear import cholesky_solver
 

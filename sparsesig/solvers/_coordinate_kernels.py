@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.jit import inlined, kernel
-from ..penalties._kernels import GROUP, shrink, shrink_group
+from ..penalties._internal import GROUP, shrink, shrink_group
 
 
 class Model(NamedTuple):

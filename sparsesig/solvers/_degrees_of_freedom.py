@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.vectors import inner, norm
-from ..losses._curvature import Curvature
+from ..losses._internal import Curvature
 from ..operators import Operator
 from ._columns import dense_columns, knows_columns
 from ._least_squares import is_real

@@ -6,9 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from .._core.arrays import Array
-from ..losses._curvature import Curvature
-from ..penalties._base import Blocks
-from ..penalties._kernels import ELASTIC
+from ..losses._internal import Curvature
+from ..penalties._internal import ELASTIC, Blocks
 from ._columns import dense_columns
 from ._coordinate import CoordinateDescent
 from ._coordinate_kernels import Model, State, sweep

@@ -12,8 +12,7 @@ from .._core.checks import as_integer, as_nonnegative
 from .._core.threads import using_workers
 from .._core.vectors import norm
 from ..losses import Loss
-from ..operators._base import OperatorLike
-from ..operators._matrix import column_lengths
+from ..operators._internal import OperatorLike, column_lengths
 from ..penalties import L1
 from ._columns import columns_of, dense_columns
 from ._driver import STATIONARITY, Callback, Certificate, Iterate, Result, drive

@@ -15,8 +15,8 @@ from .._core.files import PathLike, load_record, save_record
 from .._core.immutable import Immutable
 from .._core.progress import progress_bar
 from .._core.threads import single_threaded_blas
-from ..operators import Matrix
-from ..operators._base import OperatorLike, as_operator
+from ..operators import Matrix, as_operator
+from ..operators._internal import OperatorLike
 from ..penalties import L1
 from ._columns import dense_columns
 from ._solve import fista

@@ -4,11 +4,11 @@ import numpy as np
 from scipy import sparse
 
 from .._core.arrays import Array, Shape, in_precision_of
-from ..losses._curvature import Curvature, sample_sum
+from ..losses._internal import Curvature, sample_sum
 from ..operators import Operator
-from ..operators._base import Entries
+from ..operators._internal import Entries
 from ..penalties import Penalty
-from ..penalties._kernels import ELASTIC
+from ..penalties._internal import ELASTIC
 from ._columns import columns_of
 from ._problem import Problem
 

@@ -11,7 +11,7 @@ from .._core.checks import as_choice, as_integer, as_nonnegative, as_positive, a
 from .._core.progress import progress_bar
 from .._core.threads import using_workers
 from ..losses import Loss
-from ..operators._base import OperatorLike
+from ..operators._internal import OperatorLike
 from ..penalties import L1, Penalty
 from ._active_set import coordinate_steps
 from ._gram_path import GramPath

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from .._core.arrays import Array, as_array, real_dtype
 from .._core.vectors import extrapolate, norm, squared_norm
 from ..losses import LeastSquares, Loss
-from ..losses._curvature import Curvature
-from ..operators._base import OperatorLike, as_operator
+from ..losses._internal import Curvature
+from ..operators import as_operator
+from ..operators._internal import OperatorLike
 from ..penalties import Penalty
 from ._linear import norm_of
 

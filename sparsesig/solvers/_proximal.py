@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Callable, Iterator
 
 from .._core.vectors import inner_of_differences
-from ..operators._algebra import isometry_gain
-from ..penalties._base import Approximation
+from ..operators._internal import isometry_gain
+from ..penalties._internal import Approximation
 from ._certificates import relative_gap
 from ._driver import DUALITY_GAP, Certificate, Iterate
 from ._problem import Problem

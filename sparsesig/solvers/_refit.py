@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, as_array
 from ..losses import Loss
-from ..operators._base import OperatorLike
+from ..operators._internal import OperatorLike
 from ..penalties import L1, ElasticNet, Ridge
 from ._columns import dense_columns, knows_columns, restricted
 from ._least_squares import whitened

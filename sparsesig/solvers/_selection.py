@@ -14,7 +14,7 @@ from .._core.progress import progress_bar
 from .._core.threads import using_workers
 from .._core.warnings import warn
 from ..losses import Loss
-from ..operators._base import OperatorLike
+from ..operators._internal import OperatorLike
 from ..penalties import Penalty
 from ._columns import knows_columns
 from ._degrees_of_freedom import degrees_of_freedom

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from .._core.threads import using_workers
 from ..losses import Loss
-from ..operators._base import OperatorLike
+from ..operators._internal import OperatorLike
 from ..penalties import Penalty
 from ._driver import Callback, Result
 from ._methods import ACTIVE_SET, FISTA, PRIMAL_DUAL, REWEIGHTED_L1, Method, checked, choose, run

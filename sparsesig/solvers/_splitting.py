@@ -10,7 +10,7 @@ from .._core.vectors import add_scaled, extrapolate, norm, squared_norm
 from ..losses import Loss
 from ..operators import Identity, Operator, Spectrum
 from ..penalties import Penalty
-from ..penalties._base import Term
+from ..penalties._internal import Term
 from ._linear import norm_of
 from ._problem import Point, Problem
 

@@ -9,7 +9,7 @@ from .._core.arrays import Array, Shape, as_array
 from .._core.vectors import norm
 from ..losses import Loss
 from ..operators import Custom, Matrix, Operator, Spectrum
-from ..operators._base import OperatorLike
+from ..operators._internal import OperatorLike
 from ..penalties import L1, Penalty
 from ._basis_pursuit import Ball
 from ._columns import restricted

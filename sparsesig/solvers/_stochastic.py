@@ -11,8 +11,7 @@ from .._core.threads import using_workers
 from .._core.vectors import add_scaled
 from ..losses import Loss
 from ..operators import Matrix, Operator
-from ..operators._base import OperatorLike
-from ..operators._matrix import column_lengths
+from ..operators._internal import OperatorLike, column_lengths
 from ..penalties import Penalty
 from ._certificates import Certifier
 from ._columns import knows_columns

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from .._core.arrays import Array
-from ..losses._curvature import Curvature
-from ..operators._base import Entries
-from ..penalties._base import Blocks
+from ..losses._internal import Curvature
+from ..operators._internal import Entries
+from ..penalties._internal import Blocks
 from ._columns import columns_of, knows_gram
 from ._coordinate import CoordinateDescent
 from ._coordinate_kernels import Model

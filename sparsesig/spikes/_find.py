@@ -5,7 +5,7 @@ import logging
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._chunks import checked_lazy, in_memory, is_lazy
+from .._blocks import checked_lazy, in_memory, is_lazy
 from .._core.arrays import Array, as_array, working_dtype
 from .._core.checks import as_integer, as_nonnegative, as_positive
 from .._core.threads import single_threaded_blas, using_workers

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._chunks import LazyStack
+from .._blocks import LazyStack
 from .._core.arrays import Array, as_array
 from .._core.progress import progress_bar
 from .._core.threads import map_threads, using_workers

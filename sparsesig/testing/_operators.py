@@ -8,7 +8,8 @@ from scipy import sparse
 from .._core.arrays import Array, real_dtype
 from .._core.checks import RandomSource
 from .._core.vectors import inner
-from ..operators._base import Entries, Operator, OperatorLike, as_operator
+from ..operators import Operator, as_operator
+from ..operators._internal import Entries, OperatorLike
 from ._checks import call_untouched, random_array, require, require_close, unpickled
 
 _DOUBLE_TOLERANCE = 1e-9

@@ -13,8 +13,8 @@ from skimage.data import astronaut, camera
 from threadpoolctl import threadpool_info
 
 import sparsesig as ss
-from sparsesig._chunks import LazyImage
-from sparsesig._chunks._grid import working_chunks
+from sparsesig._blocks import LazyImage
+from sparsesig._blocks._grid import working_chunks
 from sparsesig._core.threads import worker_count
 
 STRIP = camera()[120:168, :400].astype(np.float32)

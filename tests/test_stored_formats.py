@@ -32,6 +32,7 @@ RECORDS = {
     Measurements: TESTS / "sensing" / "measurements_v1.npz",
     Dictionary: TESTS / "dictionary" / "dictionary_v1.npz",
     LearnedISTA: TESTS / "solvers" / "learned_ista_version_1.npz",
+    ss.NoiseModel: TESTS / "noise" / "noise_model_v1.npz",
 }
 PIXELS = np.arange(2 * 3 * 5 * 4, dtype=np.uint16).reshape(2, 3, 5, 4)
 SEEDED = [
@@ -277,6 +278,15 @@ def test_a_dictionary_means_what_it_did():
     assert_equal(entries_of(RECORDS[Dictionary]), tags | fields)
     loaded = Dictionary.load(RECORDS[Dictionary])
     assert_equal({name: getattr(loaded, name) for name in fields}, fields)
+
+
+def test_a_noise_model_means_what_it_did():
+    loaded = ss.NoiseModel.load(RECORDS[ss.NoiseModel])
+    assert_equal(loaded.offset_map, [[1, 2, 3], [4, 5, 6]])
+    assert_equal([loaded.gain, loaded.speckle, loaded.intensity], [[2, 3], [0, 0.5], [7, 7]])
+    assert_equal(loaded.spectrum, [(1 + 8 * np.eye(8)) / 2])
+    assert_equal(loaded.covariance, [[1, 0.25], [0.25, 1]])
+    assert (loaded.outliers, loaded.limits) == (True, (-np.inf, 255))
 
 
 def test_learned_ista_means_what_it_did(rng):

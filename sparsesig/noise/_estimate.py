@@ -15,7 +15,8 @@ from .._core.arrays import Array
 from .._core.channels import Layout, as_channels
 from ._blocks import Blocks, sample_blocks
 from ._correlation import odd_coefficients, with_shared_channels, with_spectrum
-from ._model import BLOCK, NoiseModel, as_noise_model
+from ._given import as_noise_model
+from ._model import BLOCK, NoiseModel
 from ._seams import seam_variance
 
 _logger = logging.getLogger(__name__)
@@ -67,12 +68,7 @@ def noise_of(
     white level that stands for its error.
     """
     model = _fit(stack, layout.is_complex, white) if sigma is None else sigma
-    model = as_noise_model(model, len(stack) // (1 + layout.is_complex))
-    if not layout.is_complex:
-        return model
-    if model.signal_dependent or model.correlated:
-        raise ValueError("sigma must describe white noise of constant variance for complex data")
-    return NoiseModel(offset=np.tile(model.offset / 2, 2))
+    return as_noise_model(model, stack.shape, layout)
 
 
 def _fit(stack: Array, is_complex: bool, white: bool = False) -> NoiseModel:

@@ -1,7 +1,6 @@
 """Magnetic resonance images from undersampled k-space."""
 
 import logging
-import math
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,6 +10,7 @@ from scipy import fft
 from .._core.arrays import Array, as_array
 from .._core.channels import in_any_channel
 from .._core.threads import map_threads, single_threaded_blas, using_workers, worker_count
+from ..noise._internal import kspace_noise
 from ..operators import SampledFourier
 from ..reconstruction import reconstruct
 from ._masks import centred_box
@@ -74,7 +74,8 @@ def reconstruct_mri(
         elif len(kspace) > 1:
             maps = _espirit(kspace)
         if sigma is None:
-            sigma = _edge_noise(kspace, mask)
+            places = zip(np.nonzero(mask), mask.shape, strict=True)
+            sigma = kspace_noise(kspace[:, mask], np.hypot(*((i - n // 2) / n for i, n in places)))
             _logger.info("estimated the noise from the edge of k-space: sigma=%.4g", sigma)
         A = SampledFourier(mask, coil_maps=maps)
         y = kspace.reshape(A.out_shape)
@@ -194,10 +195,3 @@ def _calibration_box(mask: Array) -> tuple[slice, ...]:
             "middle, and are the coils on the first axis? Otherwise pass coil_maps="
         )
     return centred_box(mask.shape, tuple(sides))
-
-
-def _edge_noise(kspace: Array, mask: Array) -> float:
-    """From the outermost tenth of the samples, where the image has faded the most."""
-    radii = np.hypot(*((i - n // 2) / n for i, n in zip(np.nonzero(mask), mask.shape, strict=True)))
-    outer = kspace[:, mask][:, radii >= np.quantile(radii, 0.9)]
-    return float(np.median(np.abs(outer)) / math.sqrt(math.log(2)))

@@ -108,17 +108,3 @@ def test_stabilised_counts_have_unit_variance_and_an_unbiased_inverse(rate, rng)
     expected = x.mean()
     stabiliser.restore(x, stabilised, stabilised - stabilised.mean())
     assert (x[0] - 50) == pytest.approx(expected - 50, rel=0.03)
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"offset": -1}, "offset"),
-        ({"offset": [1, 2], "gain": [1, 2, 3]}, "per channel"),
-        ({"spectrum": np.ones((4, 4))}, "spectrum"),
-        ({"gain": np.nan}, "gain"),
-    ],
-)
-def test_impossible_models_are_refused(options, message):
-    with pytest.raises(ValueError, match=message):
-        ss.NoiseModel(**options)

@@ -1,0 +1,147 @@
+"""Lone pixels: those that neither the noise, nor a blur, nor the detail around them explains."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.arrays import Array
+from ._impulses import impulses
+from ._model import NoiseModel, coefficients_of, typical_variances
+from ._sampling import known_medians, spread, windows_at
+
+_LEAST_HEIGHT = 6.0  # in noise levels; Gaussian noise gets there once in a billion samples
+# Of a peak's height, what its neighbours get from a Gaussian blur of 0.42 pixels.
+_LEAST_SHOULDER = 0.13
+_PROMINENT, _LIKELY = 2.5, 1.3  # times the height of the detail nearby
+_MANY = 8
+# By the number of axes: how far detail is sought, and how many samples it takes to be detail.
+_CONTEXT = {1: ((24,), 4), 2: ((7, 7), 6), 3: ((3, 5, 5), 6)}
+_AT_ONCE = 4096
+
+
+class _Peaks(NamedTuple):
+    """Samples that neither the noise nor a blur explains."""
+
+    places: Array  # a row of coordinates for each
+    backgrounds: Array
+    heights: Array
+    prominences: Array  # over the detail nearby; zero for a part of something larger
+
+
+def lone_pixels(stack: Array, model: NoiseModel) -> Array:
+    """True for the outliers of a (channels, *spatial) array. They may touch one or two others."""
+    found = impulses(stack)
+    coefficients = [np.broadcast_to(c, stack.shape) for c in coefficients_of(model, stack.ndim)]
+    levels = np.broadcast_to(np.sqrt(typical_variances(model)), len(stack))
+    for c, level in enumerate(levels):
+        image, marks, *terms = (np.squeeze(a[c]) for a in (stack, found, *coefficients))
+        if image.size >= 8 and min(image.shape[-2:]) >= 3:
+            _mark(marks, np.where(marks, np.nan, image) if marks.any() else image, terms, level)
+    return found
+
+
+def _mark(marks: Array, image: Array, terms: list[Array], level: float) -> None:
+    """First those beyond doubt. If they are many, the sensor has more, amid detail or in clumps."""
+    peaks = _peaks(image, terms, level)
+    lone = _beyond_doubt(peaks)
+    marks[*peaks.places[lone].T] = True
+    if lone.sum() < _MANY:
+        return
+    image, least = image.copy(), 0.4 * np.quantile(peaks.heights[lone], 0.25)
+    for _ in range(2):
+        image[*peaks.places[lone].T] = peaks.backgrounds[lone]
+        peaks = _peaks(image, terms, max(level, least / _LEAST_HEIGHT / 2))
+        lone = (peaks.prominences > _LIKELY) & (peaks.heights > least)
+        marks[*peaks.places[lone].T] = True
+
+
+def _beyond_doubt(peaks: _Peaks) -> Array:
+    """The prominent peaks, down to the height at which the scene's own glints come near them."""
+    prominent = peaks.prominences > _PROMINENT
+    order = np.argsort(-peaks.heights * np.where(prominent, 1, 1.6), kind="stable")
+    lead = np.cumsum(np.append(0, np.where(prominent[order], 1, -2)))
+    prominent[order[lead.argmax() :]] = False
+    return prominent
+
+
+def _peaks(image: Array, terms: list[Array], level: float) -> _Peaks:
+    suspects = _suspects(image, level)
+    if not suspects.size:
+        return _Peaks(np.empty((0, image.ndim), int), *np.empty((3, 0)))
+    places = np.transpose(np.unravel_index(suspects, image.shape))
+    parts = np.array_split(places, len(places) // _AT_ONCE + 1)
+    return _Peaks(
+        *map(np.concatenate, zip(*(_judged(image, terms, p) for p in parts), strict=True))
+    )
+
+
+def _judged(image: Array, terms: list[Array], places: Array) -> _Peaks:
+    near = windows_at(image, places, (2,) * min(image.ndim, 2))
+    values, backgrounds = image[*places.T].astype(float), np.median(_ring(near), axis=1)
+    heights, middle = np.abs(values - backgrounds), (values + backgrounds) / 2
+    offset, gain, speckle = (term[*places.T] for term in terms)
+    variances = np.maximum(offset + (gain + speckle * middle) * middle, 0)
+    keep = np.flatnonzero(heights > _LEAST_HEIGHT * np.sqrt(variances))
+    shapes = ((near[keep].T - backgrounds[keep]) / (values - backgrounds)[keep]).T
+    is_sharp = _shoulders(shapes) < _LEAST_SHOULDER
+    keep, alone = keep[is_sharp], _stands_alone(shapes[is_sharp])
+    prominences = np.zeros(len(keep))
+    detail = _detail(image, places[keep[alone]])
+    prominences[alone] = heights[keep[alone]] / np.maximum(detail, 1e-3 * heights[keep[alone]])
+    return _Peaks(places[keep], backgrounds[keep], heights[keep], prominences)
+
+
+def _stands_alone(shapes: Array) -> Array:
+    """A peak of height 1 touches at most two of its kind, and they lead nowhere."""
+    raised = shapes > 1 / 3
+    touching, nearby = _ring(raised).sum(axis=1), raised.sum(axis=tuple(range(1, shapes.ndim)))
+    return (touching == 0) | ((touching <= 2) & (nearby <= shapes.ndim + 1))
+
+
+def _suspects(image: Array, level: float) -> Array:
+    """The flat places of samples that jump away and back along a line. Nearly none, as a rule."""
+    line, width = image.ravel(), image.shape[-1]
+    starts = spread(line.size - 1, 2000)
+    typical = 2 * known_medians(np.abs(line[starts + 1] / 2 - line[starts] / 2))
+    least = np.fmax((_LEAST_HEIGHT - 2) * level, _LEAST_HEIGHT * float(typical))
+    places = []
+    for stride in (1, 2) if image.ndim == 1 else (1, width):
+        with np.errstate(over="ignore"):
+            steps = np.diff(line) if stride == 1 else line[stride:] - line[:-stride]
+        jumps = np.flatnonzero(np.abs(steps) > least)
+        inner = jumps[jumps + stride < len(steps)]
+        back = -np.sign(steps[inner]) * steps[inner + stride] > least
+        places += [inner[back] + stride, jumps[jumps < stride]]
+        places.append(jumps[jumps + stride >= len(steps)] + stride)
+    return np.unique(np.concatenate(places))
+
+
+def _ring(near: Array) -> Array:
+    inner = near if near.ndim == 2 else near[:, 1:4, 1:4].reshape(-1, 9)
+    return np.delete(inner, inner.shape[1] // 2, axis=1)
+
+
+def _shoulders(near: Array) -> Array:
+    """How far a peak lifts its neighbours over the next ones, in the least direction."""
+    if near.ndim == 2:
+        return np.minimum(near[:, 1] - near[:, 0], near[:, 3] - near[:, 4])
+    lift = np.array([-0.5, 0.5, 0, 0.5, -0.5])
+    return np.minimum(near[:, 2] @ lift, near[:, :, 2] @ lift)
+
+
+def _detail(image: Array, places: Array) -> Array:
+    """The height of the sharp ridges and peaks nearby, if they are enough to be detail."""
+    reach, count = _CONTEXT[image.ndim]
+    planar = range(-min(image.ndim, 2), 0)
+    windows = windows_at(image, places, reach)
+    inner: Any = (..., *[slice(1, -1) for _ in planar])
+    ridges: Array = np.zeros(windows[inner].shape)
+    for axis in planar:
+        rise, fall = ((windows - np.roll(windows, shift, axis))[inner] for shift in (1, -1))
+        ridges = np.maximum(ridges, np.maximum(np.minimum(rise, fall), -np.maximum(rise, fall)))
+    # A hot pixel is in the same place in every plane, so it is no evidence for itself.
+    centre: Any = (..., *[reach[axis] - 1 for axis in planar])
+    ridges[centre] = 0
+    ridges = ridges.reshape(len(places), math.prod(ridges.shape[1:]))
+    return np.partition(ridges, -count, axis=1)[:, -count]

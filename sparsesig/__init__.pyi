@@ -12,6 +12,7 @@ from . import noise as noise
 from . import operators as operators
 from . import penalties as penalties
 from . import plotting as plotting
+from . import priors as priors
 from . import reconstruction as reconstruction
 from . import sensing as sensing
 from . import solvers as solvers

@@ -11,7 +11,7 @@ from sparsesig._core.simd import load, splat, store
 from sparsesig._core.threads import using_workers
 from sparsesig._patches.filters import low_rank_noise, steepening, thresholded_noise
 from sparsesig._patches.groups import Groups, _candidates
-from sparsesig.denoising._grouped import _searches
+from sparsesig.priors._grouped import _searches
 
 
 @kernel

@@ -1,4 +1,7 @@
-"""Work on Dask arrays, chunk by chunk. Dask is imported only once such an array is in hand."""
+"""Work on arrays block by block: in tiles, and on Dask's chunks.
+
+Dask is imported only once such an array is in hand.
+"""
 
 from ._arrays import (
     LazyArray,
@@ -10,18 +13,23 @@ from ._arrays import (
     rechunked,
     unique_name,
 )
-from ._images import SMALL, Chunk, LazyImage
+from ._image import Image
+from ._lazy_image import SMALL, LazyImage, open_image
 from ._running import gather_chunks, in_memory, single_threaded
 from ._sampling import is_informative, mosaic
 from ._stacks import LazyStack
 from ._tiles import gather_tiles
+from ._tiling import Block, Box, Tiling, map_tiles
 
 __all__ = [
     "SMALL",
-    "Chunk",
+    "Block",
+    "Box",
+    "Image",
     "LazyArray",
     "LazyImage",
     "LazyStack",
+    "Tiling",
     "by_chunk",
     "checked_lazy",
     "chunked_like",
@@ -31,7 +39,9 @@ __all__ = [
     "in_memory",
     "is_informative",
     "is_lazy",
+    "map_tiles",
     "mosaic",
+    "open_image",
     "rechunked",
     "single_threaded",
     "unique_name",

@@ -6,8 +6,7 @@ import math
 import numpy as np
 
 from .._core.arrays import Array, Shape
-
-Box = tuple[slice, ...]
+from ._tiling import Box
 
 _WINDOW_PIXELS = 1 << 15
 _MOST_WINDOWS = 1024

@@ -17,3 +17,9 @@ def is_solid(shape: Shape) -> bool:
 
 def as_volume(stack: Array) -> Array:
     return stack[:, None] if stack.ndim == 3 else stack
+
+
+def without_thin_axes(stack: Array) -> Array:
+    """A view without spatial axes of length 1, but with at least one."""
+    single = tuple(axis for axis in range(1, stack.ndim) if stack.shape[axis] == 1)
+    return stack.squeeze(single[: stack.ndim - 2])

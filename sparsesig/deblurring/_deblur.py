@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from .._blocks import Chunk, LazyImage, is_lazy
+from .._blocks import Block, LazyImage, Tiling, is_lazy
 from .._core.arrays import Array, Shape, as_array
 from .._core.channels import Layout, as_channels, like_input
 from .._core.checks import as_choice, as_nonnegative
@@ -138,21 +138,21 @@ def _deblur_lazily(
     model = noise_of(sample, image.layout, sigma, white=True)
     units = Units(sample, _scaled(model, strength), plan)
     plan, wrap = units.plan, False
-    if not image.is_one_chunk(margin):
+    if not image.is_one_block(Tiling(1 << 40, margin)):
         plan = with_shared_lam(
             plan,
-            [units.forward(window) for window in image.few_windows],
+            [units.forward(window.stack) for window in image.few_windows],
             lambda window: Blur(window.shape, kernel, boundary="zero", axes=range(1, window.ndim)),
             lambda window, pilot: _deblur_tile(window, kernel, "unknown", pilot),
         )
         if wrap := boundary == "periodic":
             boundary = "unknown"
     work = partial(_deblur_chunk, kernel, boundary, units, plan)
-    return image.map(work, margin, "deblur", wrap=wrap)
+    return image.map(work, Tiling(1 << 40, margin, wrap), "deblur")
 
 
-def _deblur_chunk(psf: Array, boundary: str, units: Units, plan: Plan, chunk: Chunk) -> Array:
-    return _deblur_tiles(chunk.stack, psf, boundary, units, plan)[:, *chunk.kept]
+def _deblur_chunk(psf: Array, boundary: str, units: Units, plan: Plan, chunk: Block) -> Array:
+    return _deblur_tiles(chunk.stack, psf, boundary, units, plan)
 
 
 def _normalised(psf: ArrayLike, shape: Shape) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._blocks import Chunk, LazyArray, LazyImage, checked_lazy, is_lazy
+from .._blocks import Block, LazyArray, LazyImage, Tiling, checked_lazy, is_lazy
 from .._core.arrays import Array, as_array, as_mask, as_numbers
 from .._core.channels import Layout, in_any_channel, layout_of
 from .._core.checks import as_choice
@@ -21,7 +21,7 @@ from ..noise._internal import noise_of
 from ..operators import Mask
 from ..reconstruction._internal import METHODS, Plan, Units, with_shared_lam
 from ._filling import fill
-from ._regions import grown, has_hole, within
+from ._regions import grown, has_hole
 
 # By the number of spatial axes: how far a chunk of a Dask array sees into its neighbours.
 _REACH = {1: 4096, 2: 128, 3: 32}
@@ -152,10 +152,12 @@ def _inpaint_lazily(
     image = image.converted(_blanked, missing)
     units = _units(image.sample, image.layout, sigma, method, image.is_small)
     plan, reach = units.plan, _REACH[len(image.shape)]
-    if not image.is_one_chunk(reach):
-        windows = [units.forward(window) for window in image.few_windows]
+    if not image.is_one_block(Tiling(1 << 40, reach)):
+        windows = [units.forward(window.stack) for window in image.few_windows]
         plan = with_shared_lam(plan, windows, lambda window: Mask(~np.isnan(window)), _pilot)
-    return image.map(partial(_inpaint_chunk, units, plan, method, dictionary), reach, "inpaint")
+    return image.map(
+        partial(_inpaint_chunk, units, plan, method, dictionary), Tiling(1 << 40, reach), "inpaint"
+    )
 
 
 def _pilot(window: Array, plan: Plan) -> Array:
@@ -164,19 +166,19 @@ def _pilot(window: Array, plan: Plan) -> Array:
 
 
 def _inpaint_chunk(
-    units: Units, plan: Plan, method: str, dictionary: Dictionary | None, chunk: Chunk
+    units: Units, plan: Plan, method: str, dictionary: Dictionary | None, chunk: Block
 ) -> Array:
     own, gaps = chunk.stack[:, *chunk.kept], ~in_any_channel(~np.isnan(chunk.stack))
     if not (plan.sigma or np.isnan(own).any()):
-        return own
+        return chunk.stack
     widest = _REACH[gaps.ndim]
     for reach in widest // 4, widest // 2, widest:  # narrow gaps need less of the margin
         if not has_hole(gaps[(context := grown(chunk.kept, reach, gaps.shape))], reach // 4):
             break
     if own.shape != chunk.stack.shape and has_hole(gaps, widest):
         warn(f"a hole is wider than {widest} samples, and may show a seam if it spans two chunks")
-    _fill_in(stack := chunk.stack[:, *context].copy(), units, plan, method, dictionary)
-    return stack[:, *within(chunk.kept, context)]
+    _fill_in((stack := chunk.stack.copy())[:, *context], units, plan, method, dictionary)
+    return stack
 
 
 def _laid_over(mask: Array, data: Array, layout: Layout) -> Array:

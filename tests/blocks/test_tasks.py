@@ -13,7 +13,7 @@ from skimage.data import astronaut, camera
 from threadpoolctl import threadpool_info
 
 import sparsesig as ss
-from sparsesig._blocks import LazyImage
+from sparsesig._blocks import Tiling, open_image
 from sparsesig._blocks._grid import working_chunks
 from sparsesig._core.threads import worker_count
 
@@ -60,9 +60,10 @@ def test_a_chunk_sees_its_neighbours_and_runs_on_one_thread(rng, wrap):
         assert {
             pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
         } == {1}
-        return ndimage.uniform_filter(chunk.stack, (1, 9, 9))[:, *chunk.kept]
+        return ndimage.uniform_filter(chunk.stack, (1, 9, 9))
 
-    result = LazyImage(da.from_array(data, (70, 1, 133)), 1).map(smooth, 4, "smooth", wrap=wrap)
+    image = open_image(da.from_array(data, (70, 1, 133)), 1)
+    result = image.map(smooth, Tiling(100**2, 4, wrap), "smooth")
     expected = ndimage.uniform_filter(data, (9, 1, 9), mode="wrap" if wrap else "reflect")
     np.testing.assert_allclose(result, expected, atol=1e-12)
 

@@ -162,7 +162,7 @@ def test_strength_trades_grain_for_smoothness():
 @pytest.mark.parametrize("method", ["nonlocal", "wavelet"])
 def test_tiles_leave_no_seams(method, monkeypatch, capsys):
     whole = ss.denoise(NOISY, method=method)
-    monkeypatch.setitem(_denoise._TILING, 2, (80 * 80, 32))
+    monkeypatch.setitem(_denoise._TILE_PIXELS, 2, 80 * 80)
     tiled = ss.denoise(NOISY, method=method, progress=True)
     assert error(tiled) < 1.01 * error(whole)
     assert np.abs(np.diff(tiled - whole, axis=1))[:, 79].mean() < 0.5

@@ -1,8 +1,9 @@
-"""Denoising by groups of similar patches, for unit white noise.
+"""Priors on groups of similar patches.
 
 The constants were tuned on scikit-image's photographs, at noise levels from 4% to 20% of the range.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,21 +13,82 @@ from .._core.arrays import Array, Shape
 from .._core.threads import worker_count
 from .._patches.filters import low_rank_noise, steepening, thresholded_noise
 from .._patches.groups import Groups, Search
-from .._patches.shapes import as_volume, fits_patches, is_solid
-from ._noise_units import LARGEST_NOISE
+from .._patches.shapes import as_volume, fits_patches, is_solid, without_thin_axes
+from ._base import Prior
+from ._wavelet import denoise_wavelet
 
 _HARD_THRESHOLD = 2.5
 _GUIDES = 3  # channels come strongest first, and the weaker help to match only once denoised
 _COARSE_CUTOFF = 0.3  # as a share of the half-size image's highest frequency
 _COARSER_SCALES = 2
-_EXTREME = 1000  # in noise levels
+_EXTREME, _LARGEST_NOISE = 1000, 12.0  # in noise levels
 
 
-def denoise_nonlocal(noisy: Array) -> Array:
-    return _with_coarser_scale(noisy, _two_passes(noisy), _COARSER_SCALES)
+class NonLocal(Prior):
+    """Similar patches are jointly sparse. This is the default of `sparsesig.denoise`.
+
+    As in BM3D, groups of similar patches are first thresholded in a fixed transform. Our second
+    pass shrinks each group in a basis of its own, and two half-size scales supply the lowest
+    frequencies. Signals, and images under 20 pixels on a side, get `Wavelet` instead.
+
+    References
+    ----------
+    Dabov, Foi, Katkovnik and Egiazarian, "Image denoising by sparse 3-D transform-domain
+    collaborative filtering", IEEE Transactions on Image Processing 16(8), 2007.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> from skimage.data import camera
+    >>> clean = camera()[100:164, 200:264]
+    >>> noisy = np.random.default_rng(0).normal(clean, 20)
+    >>> bool(np.std(ss.priors.NonLocal()(noisy, 20) - clean) < 10)
+    True
+    """
+
+    _mixes_channels = True
+
+    def _denoise(self, noisy: Array) -> Array:
+        return _at_all_scales(_two_passes, noisy)
 
 
-def denoise_low_rank(noisy: Array) -> Array:
+class LowRank(Prior):
+    """Groups of similar patches have low rank. This is the default of `sparsesig.reconstruct`.
+
+    As in WNNM, weak singular values are shrunk more than strong ones; ours is a polynomial filter
+    that needs no SVD. In denoising it goes on from `NonLocal`. In the gaps of a signal, all nearby
+    windows form one group, which continues tones and repeated shapes. Other signals, and images
+    under 20 pixels on a side, get `Wavelet` instead.
+
+    References
+    ----------
+    Gu, Zhang, Zuo and Feng, "Weighted nuclear norm minimization with application to image
+    denoising", IEEE CVPR, 2014.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> from skimage.data import camera
+    >>> clean = camera()[100:164, 200:264]
+    >>> noisy = np.random.default_rng(0).normal(clean, 20)
+    >>> bool(np.std(ss.priors.LowRank()(noisy, 20) - clean) < 10)
+    True
+    """
+
+    _mixes_channels = True
+
+    def _denoise(self, noisy: Array) -> Array:
+        return _at_all_scales(_low_rank_passes, noisy)
+
+
+def _at_all_scales(finest: Callable[[Array], Array], noisy: Array) -> Array:
+    stack = without_thin_axes(noisy)
+    if not fits_patches(stack.shape[1:]):
+        return denoise_wavelet(noisy)
+    return _with_coarser_scale(stack, finest(stack), _COARSER_SCALES).reshape(noisy.shape)
+
+
+def _low_rank_passes(noisy: Array) -> Array:
     """Go on from two passes: put some noise back, group again, and shrink the groups again."""
     volume = as_volume(noisy)
     estimate = iterate = as_volume(_two_passes(noisy))
@@ -35,7 +97,7 @@ def denoise_low_rank(noisy: Array) -> Array:
         iterate = estimate + 0.2 * (volume - estimate) + 0.2 * (iterate - estimate)
         groups = Groups(estimate[:_GUIDES], search, phase=round_)
         estimate = iterate - low_rank_noise(groups, iterate, None, threshold, steepening(1.8, 1.5))
-    return _with_coarser_scale(noisy, estimate.reshape(noisy.shape), _COARSER_SCALES)
+    return estimate.reshape(noisy.shape)
 
 
 def _two_passes(noisy: Array) -> Array:
@@ -77,7 +139,7 @@ def _with_coarser_scale(noisy: Array, estimate: Array, levels: int) -> Array:
     # The DCT spreads each pixel everywhere, rounding error included, so it sees no extreme values.
     small = fft.idctn(fft.dctn(noisy.clip(-_EXTREME, _EXTREME), **options)[corner], **options)
     coarse = fft.dctn(small - _with_coarser_scale(small, _two_passes(small), levels - 1), **options)
-    noise = fft.dctn((noisy - estimate).clip(-LARGEST_NOISE, LARGEST_NOISE), **options)
+    noise = fft.dctn((noisy - estimate).clip(-_LARGEST_NOISE, _LARGEST_NOISE), **options)
     frequencies = np.indices(small.shape, np.float32, sparse=True)
     squared = sum((frequencies[axis] / small.shape[axis]) ** 2 for axis in axes)
     noise[corner] += np.exp(-squared / _COARSE_CUTOFF**2) * (coarse - noise[corner])

@@ -1,4 +1,4 @@
-"""Denoising in the cosine transform, for unit white noise."""
+"""Sparsity in the cosine transform."""
 
 import math
 
@@ -8,15 +8,42 @@ from scipy import fft
 from .._core.arrays import Array
 from .._patches.filters import thresholded_noise, wiener_noise
 from .._patches.groups import Groups, Search
-from .._patches.shapes import as_volume, fits_patches, is_solid
+from .._patches.shapes import as_volume, fits_patches, is_solid, without_thin_axes
+from ._base import Prior
 
 _HARD_THRESHOLD = 2.7
 
 
-def denoise_dct(noisy: Array) -> Array:
-    """Sliding blocks, thresholded and then Wiener filtered; or the whole DCT where none fit."""
-    if not fits_patches(noisy.shape[1:]):
-        return np.array([_denoise_whole(channel) for channel in noisy])
+class DCT(Prior):
+    """Sliding blocks are sparse in the cosine transform.
+
+    They are thresholded, and then Wiener filtered. A signal, or an image too small for blocks, is
+    filtered in its whole spectrum.
+
+    References
+    ----------
+    Yu and Sapiro, "DCT image denoising: a simple and effective image denoising algorithm", Image
+    Processing On Line 1, 2011.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> tone = np.cos(np.pi * 40 * (np.arange(500) + 0.5) / 500)
+    >>> noisy = np.random.default_rng(0).normal(tone, 0.5)
+    >>> bool(np.std(ss.priors.DCT()(noisy, 0.5) - tone) < 0.2)
+    True
+    """
+
+    _mixes_channels = True
+
+    def _denoise(self, noisy: Array) -> Array:
+        stack = without_thin_axes(noisy)
+        if fits_patches(stack.shape[1:]):
+            return _denoise_blocks(stack).reshape(noisy.shape)
+        return np.array([_denoise_whole(channel) for channel in stack]).reshape(noisy.shape)
+
+
+def _denoise_blocks(noisy: Array) -> Array:
     volume = as_volume(noisy)
     patch, step = ((4, 4, 4), (2, 2, 2)) if is_solid(noisy.shape[1:]) else ((1, 8, 8), (1, 1, 1))
     blocks = Groups(volume[:1], Search(patch, step, radius=(0, 0, 0), group_size=1))

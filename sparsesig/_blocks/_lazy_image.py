@@ -1,7 +1,6 @@
-"""A Dask array as the tasks see it: overlapping chunks of shape (channels, *spatial)."""
+"""A Dask array as the tasks see it: overlapping blocks of shape (channels, *spatial)."""
 
 import copy
-import itertools
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -12,24 +11,18 @@ import numpy as np
 from .._core.arrays import Array, Shape, as_array, working_dtype
 from .._core.channels import Layout, layout_of
 from .._core.warnings import warn
-from ._arrays import LazyArray, checked_lazy, chunked_like, rechunked, unique_name
+from ._arrays import LazyArray, checked_lazy, chunked_like, is_lazy, rechunked, unique_name
 from ._grid import working_chunks
+from ._image import FEW, Image, MemoryImage, few_windows_of
 from ._running import single_threaded
-from ._sampling import Box, is_informative, mosaic, spread_windows
+from ._sampling import is_informative, mosaic, spread_windows
+from ._tiling import Block, Box, Tiling, Work, map_tiles
 
 SMALL = 1 << 21  # pixels; an image of this size is its own sample
 _WINDOWS = 32
-_FEW = 8
 
 
-class Chunk(NamedTuple):
-    """A chunk with its margins, in which missing entries are NaN. Never write to it."""
-
-    stack: Array
-    kept: Box  # the part of the spatial axes that is the chunk's own
-
-
-class LazyImage:
+class LazyImage(Image):
     """Nothing is computed until a sample is asked for."""
 
     def __init__(self, data: LazyArray, channel_axis: int | None, name: str = "data") -> None:
@@ -41,43 +34,48 @@ class LazyImage:
 
     @property
     def blank(self) -> Array:
-        """A stack of the image's shape and working type that takes no memory, for checks."""
         axis, parts = self.layout.channel_axis, 1 + self.layout.is_complex
         channels = parts * (1 if axis is None else self.data.shape[axis])
         zero = np.zeros((), working_dtype(self.data.dtype)).real
         return np.broadcast_to(zero, (channels, *self.shape))
 
-    @cached_property
+    @property
     def windows(self) -> list[Array]:
         """A bounded number of stacks from all over the image; or a small image whole."""
+        return [window.stack for window in self._windows]
+
+    @property
+    def sample(self) -> Array:
+        return mosaic(self.windows, self.shape)
+
+    @property
+    def few_windows(self) -> list[Block]:
+        if self.is_small:
+            return few_windows_of(self.sample)
+        return [window for window in self._windows if is_informative(window.stack)][:FEW]
+
+    @cached_property
+    def _windows(self) -> list[Block]:
         import dask
 
         if self.is_small:
-            return [_as_stack(self.data.compute(), self.layout, self._name)]
-        boxes, found = spread_windows(self.shape), list[Array]()
+            return [Block.whole(_as_stack(self.data.compute(), self.layout, self._name))]
+        boxes, found = spread_windows(self.shape), list[Block]()
         for start in range(0, len(boxes), _WINDOWS):
-            parts = [self.data[_of_data(self.layout, box)] for box in boxes[start:][:_WINDOWS]]
-            copies = (part.map_blocks(_copied, meta=part._meta) for part in parts)
-            stacks = [_as_stack(part, self.layout, self._name) for part in dask.compute(*copies)]
-            found += filter(is_informative, stacks)
+            batch = boxes[start:][:_WINDOWS]
+            parts = [self.data[_of_data(self.layout, box)] for box in batch]
+            copies = dask.compute(*(part.map_blocks(_copied, meta=part._meta) for part in parts))
+            windows = [self._window(part, box) for part, box in zip(copies, batch, strict=True)]
+            found += [window for window in windows if is_informative(window.stack)]
             if len(found) >= _WINDOWS // 2:
                 break
         if not found:
             warn(f"{self._name} is flat or missing in all {len(boxes)} windows that were sampled")
-        return found or stacks[:1]
+        return found or windows[:1]
 
-    @property
-    def sample(self) -> Array:
-        """The windows as one stack."""
-        return mosaic(self.windows, self.shape)
-
-    @property
-    def few_windows(self) -> list[Array]:
-        """Small enough to be restored on the spot."""
-        windows = self.windows
-        if self.is_small:
-            windows = [windows[0][:, *box] for box in spread_windows(self.shape)]
-        return list(itertools.islice(filter(is_informative, windows), _FEW))
+    def _window(self, part: Array, box: Box) -> Block:
+        whole = Block.whole(_as_stack(part, self.layout, self._name))
+        return whole._replace(corner=tuple(span.start for span in box), image_shape=self.shape)
 
     def converted(self, function: Callable[[Array, Any], Array], other: Any) -> "LazyImage":
         """The plain floating-point image of ``function(block, part)``, for the parts of `other`."""
@@ -87,21 +85,16 @@ class LazyImage:
         image.data = data.map_blocks(function, chunked_like(other, data), meta=meta)
         return image
 
-    def is_one_chunk(self, margin: int) -> bool:
-        return all(len(sizes) == 1 for sizes in self._grid(margin))
+    def is_one_block(self, tiling: Tiling) -> bool:
+        is_one_chunk = all(len(sizes) == 1 for sizes in self._grid(tiling.margin))
+        return is_one_chunk and len(tiling.tiles(self.blank.shape)) == 1
 
-    def map(
-        self, function: Callable[[Chunk], Array], margin: int, label: str, *, wrap: bool = False
-    ) -> LazyArray:
-        """A lazy array like the data, of the stacks that `function` gives for the kept parts.
-
-        With `wrap`, the margins at the image's edges come from the opposite edge.
-        """
+    def map(self, work: Work, tiling: Tiling, label: str, progress: bool = False) -> LazyArray:
         import dask.array as da
 
-        blocks, chunks, intake = self._overlapped(margin, wrap)
+        blocks, chunks, intake = self._overlapped(tiling.margin, tiling.wrap)
         result = blocks.map_blocks(
-            partial(_mapped, function, intake),
+            partial(_mapped, work, tiling, intake),
             name=unique_name(label),
             chunks=chunks,
             meta=np.empty((0,) * blocks.ndim, working_dtype(blocks.dtype)),
@@ -127,7 +120,7 @@ class LazyImage:
 
 
 class _Intake(NamedTuple):
-    """Turns a block of the overlapped array into a chunk."""
+    """Turns a block of the overlapped array into one of ours."""
 
     layout: Layout
     name: str
@@ -135,20 +128,30 @@ class _Intake(NamedTuple):
     depths: list[int]
     wrap: bool
 
-    def chunk(self, block_id: Shape, block: Array) -> Chunk:
+    def block(self, block_id: Shape, values: Array) -> Block:
         index = [i for axis, i in enumerate(block_id) if axis != self.layout.channel_axis]
-        kept = []
+        kept, corner = [], []
         for i, sizes, depth in zip(index, self.grid, self.depths, strict=True):
             before = depth if i or self.wrap else 0
             kept.append(slice(before, before + sizes[i]))
-        return Chunk(_as_stack(block, self.layout, self.name), tuple(kept))
+            corner.append(sum(sizes[:i]) - before)
+        stack = _as_stack(values, self.layout, self.name)
+        return Block(stack, tuple(kept), tuple(corner), tuple(map(sum, self.grid)))
+
+
+def open_image(data: Any, channel_axis: int | None, name: str = "data") -> Image:
+    """Take in a user's NumPy or Dask array, in which NaN and masked entries are allowed."""
+    return (LazyImage if is_lazy(data) else MemoryImage)(data, channel_axis, name)
 
 
 def _mapped(
-    function: Callable[[Chunk], Array], intake: _Intake, block: Array, block_id: Any = None
+    work: Work, tiling: Tiling, intake: _Intake, values: Array, block_id: Any = None
 ) -> Array:
+    block = intake.block(block_id, values)
+    parts = tiling.tiles(block.stack.shape)
     with single_threaded():
-        return intake.layout.from_channels(function(intake.chunk(block_id, block)))
+        result = work(block) if len(parts) == 1 else map_tiles(work, block, parts)
+    return intake.layout.from_channels(result[:, *block.kept])
 
 
 def _as_stack(block: Array, layout: Layout, name: str) -> Array:

@@ -1,4 +1,4 @@
-"""Translation-invariant wavelet denoising, for unit white noise.
+"""Translation-invariant wavelet denoising.
 
 A tile is handled as one long line, in which a step along an axis is a stride. Rows then run into
 each other, which spoils only the margin. Each band is shrunk and sent back up as soon as it exists,
@@ -17,6 +17,7 @@ from .._core.stencil import weighted_sum
 from .._core.threads import map_threads
 from .._core.tiling import Tile, tiles
 from ..operators._internal import FilterBank
+from ._base import Prior
 
 # By the number of axes: the most levels, the half-width of a neighbourhood, and samples in a tile.
 _LEVELS = {1: 8, 2: 3, 3: 2}
@@ -29,11 +30,28 @@ _PILOT_SHARE = 0.25
 Rule = Callable[[list[Array], int], None]
 
 
-def denoise_wavelet(noisy: Array) -> Array:
-    """Shrink by local energy in a smooth wavelet, and let that guide a Wiener filter in Haar's.
+class Wavelet(Prior):
+    """Detail is sparse and clustered in translation-invariant wavelets.
 
-    The two bases make different errors, so their blend beats both.
+    Coefficients are shrunk by the energy around them in a smooth wavelet, and that estimate guides
+    a Wiener filter in Haar's. The two bases make different errors, so their blend beats both.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> steps = np.repeat([0.0, 5.0, 2.0], 200)
+    >>> noisy = np.random.default_rng(0).normal(steps, 1)
+    >>> bool(np.std(ss.priors.Wavelet()(noisy, 1) - steps) < 0.3)
+    True
     """
+
+    _mixes_channels = True
+
+    def _denoise(self, noisy: Array) -> Array:
+        return denoise_wavelet(noisy)
+
+
+def denoise_wavelet(noisy: Array) -> Array:
     shape = noisy.shape[1:]
     axes = tuple(axis for axis, n in enumerate(shape) if n >= 4)
     if not axes:

@@ -1,0 +1,94 @@
+"""An array as the tasks see it: settle estimates on a sample, then map work over its blocks."""
+
+import itertools
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.arrays import Array, Shape
+from .._core.channels import Layout, as_channels, like_input
+from .._core.progress import progress_bar
+from .._core.tiling import Tile
+from ._sampling import is_informative, spread_windows
+from ._tiling import Block, Box, Tiling, Work, map_tiles
+
+FEW = 8
+
+
+class Image(ABC):
+    """A signal, image or volume, whose axes have been told apart."""
+
+    layout: Layout
+    shape: Shape  # of the spatial axes
+
+    @property
+    @abstractmethod
+    def blank(self) -> Array:
+        """A stack of the image's shape and working type, for checks. Its values mean nothing."""
+
+    @property
+    @abstractmethod
+    def sample(self) -> Array:
+        """A stack to estimate from. If it has the image's shape, it is the image."""
+
+    @property
+    @abstractmethod
+    def few_windows(self) -> list[Block]:
+        """Parts that are not flat or missing, and small enough to be restored on the spot."""
+
+    @abstractmethod
+    def is_one_block(self, tiling: Tiling) -> bool:
+        """If not, whatever the work would choose anew for each block must be settled first."""
+
+    @abstractmethod
+    def map(self, work: Work, tiling: Tiling, label: str, progress: bool = False) -> Array:
+        """The results for all blocks, as an array like the user's."""
+
+
+class MemoryImage(Image):
+    def __init__(self, data: ArrayLike, channel_axis: int | None, name: str = "data") -> None:
+        self._data = data
+        self._stack, self.layout = as_channels(data, channel_axis, name)
+        self.shape = self._stack.shape[1:]
+
+    @property
+    def blank(self) -> Array:
+        return self._stack
+
+    @property
+    def sample(self) -> Array:
+        return self._stack
+
+    @property
+    def few_windows(self) -> list[Block]:
+        return few_windows_of(self._stack)
+
+    def is_one_block(self, tiling: Tiling) -> bool:
+        return len(tiling.tiles(self._stack.shape)) == 1
+
+    def map(self, work: Work, tiling: Tiling, label: str, progress: bool = False) -> Array:
+        block = Block.whole(self._stack)
+        if tiling.wrap:
+            block = _wrapped(block, tiling.margin)
+        parts = tiling.tiles(block.stack.shape)
+        with progress_bar(progress, label, len(parts), "tile") as bar:
+            result = map_tiles(work, block, parts, lambda _: bar.update())
+        return like_input(self.layout.from_channels(result[:, *block.kept]), self._data)
+
+
+def few_windows_of(stack: Array) -> list[Block]:
+    whole = Block.whole(stack)
+    windows = (window_at(whole, box) for box in spread_windows(stack.shape[1:]))
+    return list(itertools.islice((w for w in windows if is_informative(w.stack)), FEW))
+
+
+def window_at(block: Block, box: Box) -> Block:
+    return block.part(Tile(box, box, (slice(None),) * len(box)))
+
+
+def _wrapped(whole: Block, margin: int) -> Block:
+    shape = whole.image_shape
+    stack = np.pad(whole.stack, [(0, 0)] + [(margin, margin)] * len(shape), "wrap")
+    kept = tuple(slice(margin, margin + n) for n in shape)
+    return Block(stack, kept, (-margin,) * len(shape), shape)

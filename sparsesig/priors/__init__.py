@@ -1,0 +1,10 @@
+"""Priors: what clean data looks like. Every restoration takes one as ``prior=``."""
+
+from ._base import Prior
+from ._dct import DCT
+from ._dictionary import Dictionary
+from ._grouped import LowRank, NonLocal
+from ._tv import TV
+from ._wavelet import Wavelet
+
+__all__ = ["DCT", "TV", "Dictionary", "LowRank", "NonLocal", "Prior", "Wavelet"]

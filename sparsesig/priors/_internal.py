@@ -1,0 +1,6 @@
+"""What the other packages may use besides the public names. It is no promise to users."""
+
+from ._base import LARGEST_SIGNAL, Gaps, Shrinkage
+from ._choice import PriorLike, as_prior, chosen_prior
+
+__all__ = ["LARGEST_SIGNAL", "Gaps", "PriorLike", "Shrinkage", "as_prior", "chosen_prior"]

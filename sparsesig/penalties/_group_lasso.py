@@ -51,7 +51,8 @@ class GroupLasso(MixedNorm):
         ]
         self._sizes = [len(values) for values, _ in spectra]
         self._eigenvalues = np.concatenate([[], *(values for values, _ in spectra)])
-        self._basis = sparse.block_diag([vectors for _, vectors in spectra] or [np.eye(1)], "csr")
+        blocks = [vectors for _, vectors in spectra] or [np.eye(1)]
+        self._basis = sparse.block_diag([sparse.coo_array(block) for block in blocks], "csr")
 
     def _check_shape(self, shape: Shape) -> None:
         super()._check_shape(shape)

@@ -3,6 +3,9 @@
 Names load on first use, from the table in ``__init__.pyi``, so importing the package is instant.
 """
 
+# Libraries that load later need it, and it cannot be imported once the main thread has ended.
+from concurrent.futures import thread as _thread  # noqa: F401
+
 import lazy_loader as _lazy_loader
 
 __version__ = "0.1.0"

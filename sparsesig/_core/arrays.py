@@ -19,11 +19,6 @@ _HUGE_PAGE = 2 << 20
 _LARGE = 100_000
 
 
-# glibc gives freed memory back to the system until it has seen a block this large. Without that,
-# every temporary image is paged in afresh, which takes a fifth of an iteration's time.
-np.empty(30 << 20, np.uint8)
-
-
 def working_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     """Single precision for float16, float32, complex64 and small integers; else double."""
     given = np.dtype(dtype)

@@ -5,13 +5,17 @@ import logging
 import sys
 import zlib
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
+
+from .kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -48,15 +52,32 @@ def inlined(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: Any) -> Function:
+    if numba.config.DISABLE_JIT:
+        return _interpreted(function)
     # numba watches only a kernel's own file, so the name carries a digest of what it imports.
     function.__qualname__ += f"_{_digest_of_imports(function.__module__):08x}"
     compiler = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     dispatcher = compiler(function)
-    try:  # noqa: SIM105
-        dispatcher.enable_caching()
-    except RuntimeError:
-        pass  # No folder is writable, so every process compiles for itself.
+    with suppress(RuntimeError):  # no folder is writable, so every process compiles for itself
+        dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
+
+
+def _interpreted(function: Function) -> Function:
+    """A kernel as plain Python, which like compiled code overflows without a warning."""
+
+    @wraps(function)
+    def run(*arguments: Any, **keywords: Any) -> Any:
+        _say_once("NUMBA_DISABLE_JIT is set, so sparsesig runs thousands of times slower")
+        with np.errstate(all="ignore"):
+            return function(*arguments, **keywords)
+
+    return cast(Function, run)
+
+
+@cache
+def _say_once(notice: str) -> None:
+    logging.getLogger("sparsesig.compilation").warning(notice)
 
 
 @cache
@@ -79,13 +100,10 @@ def _digest_of_imports(module: str) -> int:
 class _Notice(event.Listener):  # type: ignore[misc]
     """Explains the wait, once in a process, when a kernel is not in the cache."""
 
-    given = False
-
     def on_start(self, started: Any) -> None:
         module = started.data["dispatcher"].py_func.__module__ or ""
-        if not self.given and module.startswith("sparsesig."):
-            self.given = True
-            logging.getLogger("sparsesig.compilation").warning(
+        if module.startswith("sparsesig."):
+            _say_once(
                 "sparsesig is compiling for this machine; only a task's first use has this wait"
             )
 

@@ -2,12 +2,14 @@
 
 ``Lanes`` support ``+ - * /``. They are LLVM's portable vectors, so any processor runs them.
 Offsets count elements from the start of a C-contiguous array, and are never checked.
+Under ``NUMBA_DISABLE_JIT`` lanes are NumPy arrays, and each operation is its plain twin.
 """
 
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, config
@@ -57,6 +59,33 @@ _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
 
+class _PlainLanes(np.ndarray[Any, Any]):
+    """A value like the compiled one, so that ``a += b`` leaves other names for `a` alone."""
+
+    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
+        return self + other
+
+    def __isub__(self, other: Any) -> Any:  # type: ignore[misc]
+        return self - other
+
+
+def _plain(values: Any) -> Any:
+    return np.array(values).view(_PlainLanes)
+
+
+def _compiled(twin: Callable[..., Any]) -> Callable[[Any], Any]:
+    """Define an operation by the code that it emits, which must do what `twin` does."""
+    return lambda definition: twin if config.DISABLE_JIT else intrinsic(definition)
+
+
+def _lanes_at(array: Any, offset: int) -> Any:
+    return array.reshape(-1)[int(offset) : int(offset) + LANES]
+
+
+def _mixed_bits(values: Any, bits: Any, mask: int) -> Any:
+    return (values.view(np.int32) & ~np.int32(mask) | bits).view(np.float32)
+
+
 def _shuffle(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INDEX, len(order)), order))
 
@@ -72,7 +101,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
 
 
-@intrinsic
+@_compiled(lambda array, offset: _plain(_lanes_at(array, offset)))
 def load(typing: Any, array: Any, offset: Any) -> Any:
     """The eight elements from `offset` on."""
 
@@ -82,7 +111,7 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
     return (_LanesType(array.dtype)(array, offset), emit) if array.layout == "C" else None
 
 
-@intrinsic
+@_compiled(lambda array, offset, lanes: np.copyto(_lanes_at(array, offset), lanes))
 def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
@@ -91,7 +120,7 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return (types.void(array, offset, lanes), emit) if fits else None
 
 
-@intrinsic
+@_compiled(lambda array, offset: None)
 def prefetch(typing: Any, array: Any, offset: Any) -> Any:
     """Start to bring an element into the cache. It is only a hint, so any offset is safe."""
 
@@ -105,7 +134,7 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
-@intrinsic
+@_compiled(lambda value: _plain(np.full(LANES, value)))
 def splat(typing: Any, value: Any) -> Any:
     """`value` in every lane."""
 
@@ -125,7 +154,7 @@ def _define_shuffles(first: list[int], second: list[int]) -> Any:
 
         return types.UniTuple(a, 2)(a, b), emit
 
-    return intrinsic(shuffles)
+    return _compiled(lambda a, b: tuple(_plain(np.append(a, b)[[first, second]])))(shuffles)
 
 
 # Sixteen consecutive elements to their even and odd ones, and back.
@@ -133,7 +162,7 @@ deinterleave = _define_shuffles([0, 2, 4, 6, 8, 10, 12, 14], [1, 3, 5, 7, 9, 11,
 interleave = _define_shuffles([0, 8, 1, 9, 2, 10, 3, 11], [4, 12, 5, 13, 6, 14, 7, 15])
 
 
-@intrinsic
+@_compiled(lambda rows: tuple(_plain(rows).T))
 def transpose(typing: Any, rows: Any) -> Any:
     """The columns of a tuple of eight rows."""
 
@@ -148,7 +177,7 @@ def transpose(typing: Any, rows: Any) -> Any:
     return rows(rows), emit
 
 
-@intrinsic
+@_compiled(lambda a, b, yes, no: _plain(np.where(a < b, yes, no)))
 def where_less(typing: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
     """`yes` in the lanes where ``a < b``, and `no` in the others."""
 
@@ -158,7 +187,7 @@ def where_less(typing: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
     return yes(a, b, yes, no), emit
 
 
-@intrinsic
+@_compiled(_mixed_bits)
 def with_low_bits(typing: Any, values: Any, bits: Any, mask: Any) -> Any:
     """Float32 `values` whose bits under the integer `mask` come from the int32 lanes `bits`."""
 

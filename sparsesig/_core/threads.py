@@ -3,15 +3,17 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from .checks import as_integer
+from .cpus import usable_cpus
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -21,6 +23,53 @@ _WORK_PER_THREAD = 4_000_000
 _MOST_THREADS = 256
 
 _workers: ContextVar[int | None] = ContextVar("workers", default=None)
+_blas_is_limited: ContextVar[bool] = ContextVar("blas_is_limited", default=False)
+
+
+class _Pool:
+    """Threads that start on demand. The standard executor refuses work once the main one ends.
+
+    A job may never start, so whoever offers one must be able to do without it.
+    """
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[tuple[Future[None], Callable[[], None]]] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._size = self._unfinished = 0
+
+    def offer(self, job: Callable[[], None]) -> Future[None]:
+        future: Future[None] = Future()
+        with self._lock:
+            if self._size <= min(self._unfinished, _MOST_THREADS - 1):
+                with suppress(RuntimeError):  # the process is exiting, or may have no more threads
+                    threading.Thread(target=self._serve, name="sparsesig", daemon=True).start()
+                    self._size += 1
+            if self._size:
+                self._unfinished += 1
+                self._jobs.put((future, job))
+        return future
+
+    def withdraw(self, future: Future[None]) -> None:
+        """Cancel the job if it has not started, and otherwise wait for it."""
+        try:
+            if not future.cancel():
+                future.result()
+        finally:
+            with self._lock:
+                self._unfinished = max(self._unfinished - 1, 0)
+
+    def _serve(self) -> None:
+        while True:
+            self._run(*self._jobs.get())
+
+    @staticmethod
+    def _run(future: Future[None], job: Callable[[], None]) -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                job()
+                future.set_result(None)
+            except BaseException as error:
+                future.set_exception(error)
 
 
 class _ProcessState:
@@ -32,7 +81,7 @@ class _ProcessState:
             os.register_at_fork(after_in_child=self.reset)
 
     def reset(self) -> None:
-        self.pool = ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="sparsesig")
+        self.pool = _Pool()
         self.blas_lock = threading.Lock()
         self.blas_users = 0
         self.blas_limit: Any = None
@@ -43,11 +92,7 @@ _state = _ProcessState()
 
 def worker_count() -> int:
     """How many threads the current call may use."""
-    if chosen := _workers.get():
-        return chosen
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return _workers.get() or usable_cpus()
 
 
 @contextmanager
@@ -79,6 +124,7 @@ def map_threads(
     waiting = list(reversed(range(len(items))))
     lock = threading.Lock()
     n_threads = min(worker_count(), len(items))
+    blas_limit = single_threaded_blas if _blas_is_limited.get() else nullcontext
 
     def take() -> int | None:
         with lock:
@@ -96,13 +142,14 @@ def map_threads(
             with lock:
                 waiting.clear()
 
-    helpers = [_state.pool.submit(work) for _ in range(n_threads - 1)]
-    try:
+    def assist() -> None:
+        with blas_limit():
+            work()
+
+    with ExitStack() as helpers:
+        for _ in range(n_threads - 1):
+            helpers.callback(_state.pool.withdraw, _state.pool.offer(assist))
         work()
-    finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
     return results
 
 
@@ -121,13 +168,24 @@ def run_in_ranges(function: Callable[[int, int], object], count: int, work: floa
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """Keep BLAS from competing with the pool. The limit is process-wide, so users are counted."""
+    """Keep BLAS from competing with the pool, on this thread and on those that help it."""
+    with _process_wide_blas_limit(), ExitStack() as undo:
+        # A library that the first limit did not reach, such as an OpenMP build, has one per thread.
+        for library in _blas_controller().lib_controllers:
+            if (count := library.num_threads or 1) > 1:
+                undo.callback(library.set_num_threads, count)
+                library.set_num_threads(1)
+        undo.callback(_blas_is_limited.reset, _blas_is_limited.set(True))
+        yield
+
+
+@contextmanager
+def _process_wide_blas_limit() -> Iterator[None]:
+    """Its users are counted, so that the last one lifts it."""
     with _state.blas_lock:
         if _state.blas_users == 0:
             controller = _blas_controller()
-            _state.blas_limit = _on_a_passing_thread(
-                lambda: controller.limit(limits=1, user_api="blas")
-            )
+            _state.blas_limit = _on_a_passing_thread(lambda: controller.limit(limits=1))
         _state.blas_users += 1
     try:
         yield
@@ -142,7 +200,10 @@ def _on_a_passing_thread(function: Callable[[], Output]) -> Output:
     """While the thread that set a limit lives, threadpoolctl ignores all others."""
     results: list[Output] = []
     thread = threading.Thread(target=lambda: results.append(function()))
-    thread.start()
+    try:
+        thread.start()
+    except RuntimeError:  # the process is exiting, or may have no more threads
+        return function()
     thread.join()
     return results[0]
 
@@ -151,4 +212,4 @@ def _on_a_passing_thread(function: Callable[[], Output]) -> Output:
 def _blas_controller() -> Any:
     import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, seen only once it is loaded)
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from tqdm import tqdm
+from .._core.progress import Bar
 
 
 def printable(text: object) -> str:
@@ -71,5 +71,5 @@ def _about(source: Path | None, message: str) -> str:
 
 def _print(line: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
-    tqdm.write(printable(line).encode(encoding, "backslashreplace").decode(encoding), stream)
+    Bar.write(printable(line).encode(encoding, "backslashreplace").decode(encoding), stream)
     stream.flush()

@@ -1,10 +1,13 @@
 import threading
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import scipy.linalg  # noqa: F401  (loads its BLAS before the tests count them)
 from threadpoolctl import threadpool_info
 
+from sparsesig._core import threads
+from sparsesig._core.cpus import cpu_quotas
 from sparsesig._core.threads import map_threads, single_threaded_blas, using_workers, worker_count
 
 
@@ -60,3 +63,64 @@ def test_minus_one_means_every_cpu():
         assert worker_count() == everything
     with pytest.raises(ValueError, match="workers"), using_workers(-2):
         pass
+
+
+def test_a_blas_with_a_limit_for_each_thread_is_limited_on_all_that_work(monkeypatch):
+    class OpenMPBuild(threading.local):
+        num_threads = 4
+
+        def set_num_threads(self, count):
+            self.num_threads = count
+
+    blas, together = OpenMPBuild(), threading.Barrier(3, timeout=60)
+    limiter = types.SimpleNamespace(restore_original_limits=lambda: None)
+    controller = types.SimpleNamespace(lib_controllers=[blas], limit=lambda limits: limiter)
+    monkeypatch.setattr(threads, "_blas_controller", lambda: controller)
+
+    def count(_):
+        together.wait()
+        return blas.num_threads
+
+    with using_workers(3):
+        with single_threaded_blas():
+            assert map_threads(count, range(3)) == [1, 1, 1]
+        assert map_threads(count, range(3)) == [4, 4, 4]
+
+
+def test_the_work_is_done_where_no_thread_can_be_started(monkeypatch):
+    def refuse(self):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threads._state, "pool", threads._Pool())
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    with using_workers(3), single_threaded_blas():
+        assert map_threads(abs, [-1, -2, -3]) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("value", "count"), [("3", 3), ("2,4", 2), ("99", 6), ("", 6), ("0", 6), ("many", 6)]
+)
+def test_the_default_obeys_the_environment_and_the_quota(monkeypatch, value, count):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr("sparsesig._core.cpus.cpu_quotas", lambda: (7, 6))
+    monkeypatch.setenv("OMP_NUM_THREADS", value)
+    assert worker_count() == count
+    with using_workers(5):
+        assert worker_count() == 5
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "quotas"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, (2,)),
+        ("0::/job/step", {"job/step/cpu.max": "max 100000", "job/cpu.max": "300 100"}, (3,)),
+        ("3:cpu,cpuacct:/docker/a", {"cpu/cpu.cfs_quota_us": 5, "cpu/cpu.cfs_period_us": 10}, (1,)),
+        ("3:cpu:/\n2:cpuset:/", {"cpu/cpu.cfs_quota_us": -1, "cpu/cpu.cfs_period_us": 10}, ()),
+    ],
+)
+def test_quotas_are_read_from_both_versions_of_control_groups(tmp_path, groups, files, quotas):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert cpu_quotas(tmp_path) == quotas

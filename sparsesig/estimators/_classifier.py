@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import ClassifierMixin
-from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
@@ -81,7 +80,14 @@ class SparseClassifier(ClassifierMixin, PenalisedModel):  # type: ignore[misc]
         self.fit_intercept = fit_intercept
         self.tol, self.max_iter, self.workers = tol, max_iter, workers
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Fit to dense or sparse `X`, and to labels of any type.
 
         Parameters
@@ -92,6 +98,8 @@ class SparseClassifier(ClassifierMixin, PenalisedModel):  # type: ignore[misc]
             A label for each sample.
         sample_weight : array, optional
             A non-negative factor for each sample.
+        groups : array, optional
+            A label for each sample, for a `cv` that keeps groups together, such as ``GroupKFold``.
 
         Returns
         -------
@@ -109,8 +117,8 @@ class SparseClassifier(ClassifierMixin, PenalisedModel):  # type: ignore[misc]
             raise ValueError("y must hold at least two classes, but only one class has any weight")
 
         def folds() -> Folds:
-            if not isinstance(self.cv, numbers.Integral):
-                return list(check_cv(self.cv, labels, classifier=True).split(X, labels))
+            if groups is not None or not isinstance(self.cv, numbers.Integral):
+                return self._splits(X, labels, groups)
             places = np.full(len(codes), -1)
             places[counted] = stratified_folds(
                 codes[counted], as_integer(self.cv, "cv", at_least=2)

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.arrays import Array, as_array
@@ -30,6 +32,7 @@ class PenalisedModel(BaseEstimator):  # type: ignore[misc]
     penalty: Penalty | None
     lam: float | str | None
     lams: ArrayLike | None
+    cv: Any
     fit_intercept: bool
     tol: float | None
     max_iter: int | None
@@ -39,6 +42,30 @@ class PenalisedModel(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def get_metadata_routing(self) -> Any:
+        """What `fit` asks of pipelines and searches, with `groups` if the splitter asks for them.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+        """
+        request = get_routing_for_object(super().get_metadata_routing())  # a copy
+        wanted = get_routing_for_object(self.cv if hasattr(self.cv, "split") else None)
+        if request.fit.requests.get("groups") is None:
+            request.fit.add_request(
+                param="groups", alias=wanted.split.requests.get("groups", False)
+            )
+        return request
+
+    def _splits(self, X: Any, y: Array, groups: ArrayLike | None) -> Folds:
+        if groups is None:
+            return list(check_cv(self.cv).split(X, y))
+        if not hasattr(self.cv, "split"):
+            raise ValueError(
+                f"groups needs a cv that uses them, such as GroupKFold(), not {self.cv}"
+            )
+        return list(self.cv.split(X, y, groups=groups))
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)

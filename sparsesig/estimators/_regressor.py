@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.model_selection import check_cv
 from sklearn.utils.validation import validate_data
 
 from .._core.arrays import Array
@@ -82,7 +81,14 @@ class SparseRegressor(MultiOutputMixin, RegressorMixin, PenalisedModel):  # type
         self.fit_intercept = fit_intercept
         self.tol, self.max_iter, self.workers = tol, max_iter, workers
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Fit to dense or sparse `X`, and to `y` with one target or a column for each.
 
         Parameters
@@ -93,6 +99,8 @@ class SparseRegressor(MultiOutputMixin, RegressorMixin, PenalisedModel):  # type
             A target, or a row of targets, for each sample.
         sample_weight : array, optional
             A non-negative factor for each sample.
+        groups : array, optional
+            A label for each sample, for a `cv` that keeps groups together, such as ``GroupKFold``.
 
         Returns
         -------
@@ -106,7 +114,7 @@ class SparseRegressor(MultiOutputMixin, RegressorMixin, PenalisedModel):  # type
             targets[:, 0] if single else targets,
             weights=as_sample_weights(sample_weight, len(targets)),
         )
-        self._fit(X, loss, lambda: list(check_cv(self.cv).split(X, targets)), self.sigma)
+        self._fit(X, loss, lambda: self._splits(X, targets, groups), self.sigma)
         if targets.ndim == 1:
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
         return self

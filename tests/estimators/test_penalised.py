@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+import sklearn
 from scipy import sparse
 from sklearn import datasets, linear_model, model_selection, pipeline, preprocessing, svm
 from sklearn.utils.estimator_checks import check_estimator
@@ -159,3 +160,26 @@ def test_cross_validation_goes_below_its_grid_for_columns_of_unlike_size(rng):
     np.testing.assert_allclose(SparseRegressor().fit(X * sizes, y).coef_ * sizes, 1, rtol=0.05)
     with pytest.warns(UserWarning, match="still falls"):
         SparseRegressor().fit(X * sizes**1.8, y)
+
+
+@pytest.mark.parametrize(
+    ("kind", "y"), [(SparseRegressor, Y), (SparseClassifier, np.median(Y) < Y)]
+)
+def test_groups_reach_the_splitter(kind, y):
+    groups, splitter = np.arange(len(X)) % 7, model_selection.GroupKFold(3)
+    options = {"lams": [30.0, 3.0], "tol": 1e-3}
+    expected = kind(cv=list(splitter.split(X, y, groups)), **options).fit(X, y).selection_.scores
+    models = [kind(cv=splitter, **options).fit(X, y, groups=groups)]
+    with sklearn.config_context(enable_metadata_routing=True):
+        renamed = model_selection.GroupKFold(3).set_split_request(groups="site")
+        for cv, name in (splitter, "groups"), (renamed, "site"):
+            steps = pipeline.make_pipeline(kind(cv=cv, **options))
+            models.append(sklearn.clone(steps).fit(X, y, **{name: groups})[-1])
+        for inner in splitter, 2:  # nested, and for the outer folds alone
+            model, params = kind(cv=inner, **options), {"groups": groups}
+            scores = model_selection.cross_val_score(model, X, y, cv=splitter, params=params)
+            assert np.isfinite(scores).all()
+    for model in models:
+        np.testing.assert_array_equal(model.selection_.scores, expected)
+    with pytest.raises(ValueError, match="groups needs a cv that uses them"):
+        kind().fit(X, y, groups=groups)

@@ -27,15 +27,31 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise IsADirectoryError(f"cannot write {path}: it is a folder")
     if target.exists() and not target.is_file():
         raise OSError(f"cannot write {path}: it is a device or a pipe, not a file")
-    temporary = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    temporary = partial_name(target)
     with blaming(path):
         try:
             yield temporary
+            # A network disk may report only now that it is full, and a crash must find it whole.
+            with temporary.open("r+b") as file:
+                os.fsync(file.fileno())
             with suppress(OSError):  # there is no earlier file, or no modes on this file system
                 shutil.copymode(target, temporary)
             os.replace(temporary, target)
         finally:
-            temporary.unlink(missing_ok=True)
+            if os.path.lexists(temporary):
+                temporary.unlink()
+
+
+def partial_name(target: Path) -> Path:
+    """A hidden name beside `target`, which tells what it was if a killed process leaves it."""
+    return target.with_name(f".{target.stem[:40]}.{uuid.uuid4().hex[:12]}.partial{target.suffix}")
+
+
+def require_writable(path: PathLike) -> None:
+    """Fail now as `replacing` would later. Only trying tells, on network disks and for root."""
+    with blaming(path):
+        (trial := partial_name(Path(os.path.realpath(path)))).touch()
+        trial.unlink()
 
 
 @contextmanager
@@ -45,7 +61,7 @@ def blaming(path: PathLike) -> Iterator[None]:
         yield
     except OSError as error:
         if error.errno is None:
-            raise
+            raise OSError(f"cannot write {path}: {error}") from error
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
 
 

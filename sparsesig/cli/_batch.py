@@ -6,14 +6,25 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
+from .._core.files import require_writable
 from .._core.progress import progress_bar
 from .._core.threads import using_workers
-from ..io._internal import SUFFIXES
+from ..io._internal import SUFFIXES, file_and_dataset, linked_files
 from ._cluster import connected
 from ._console import report_error, reporting
-from ._paths import FIGURE_SUFFIXES, Destination, Guard, destination, files_in, identity, is_folder
+from ._paths import (
+    FIGURE_SUFFIXES,
+    Destination,
+    Guard,
+    destination,
+    files_in,
+    identity,
+    is_folder,
+    sets_of,
+)
 
 _logger = logging.getLogger(__name__)
 
@@ -53,17 +64,22 @@ class Batch:
         if options.figure is not None:
             self._figures = destination(options.figure, "--figure", FIGURE_SUFFIXES, many)
         self._options, self._failed = options, False
-        self._sources = self._expanded(named, reads)
-        self._guard = Guard([*self._sources, *protected], options.overwrite)
+        sources = self._expanded(named, reads)
+        with reporting(None, options.quiet):
+            sets = sets_of(sources)
+        self._sources = list(sets)
+        linked = [*chain(*sets.values(), *map(linked_files, protected))]
+        self._guard = Guard([*sources, *protected, *linked], options.overwrite)
         if self.is_gathered:
             self._guard.check(self.output.path)
+            require_writable(self.output.path)
 
     def run(self, work: Callable[[Job], None], suffix: str | None) -> int:
         """Return the exit status. Files in a folder get `suffix`, or keep their inputs'."""
         options, total = self._options, len(self._sources)
         shown = options.progress
         if shown is None:
-            shown = sys.stderr.isatty() and not options.quiet
+            shown = sys.stderr is not None and sys.stderr.isatty() and not options.quiet
         with (
             connected(options.scheduler),
             progress_bar(shown and total > 1, "files", total, "file") as bar,
@@ -77,7 +93,7 @@ class Batch:
         return int(self._failed)
 
     def _do(self, work: Callable[[Job], None], job: Job) -> None:
-        job.source.stat()  # a missing input is the first thing to report
+        file_and_dataset(job.source)[0].stat()  # a missing input is the first thing to report
         targets = [] if self.is_gathered else [job.target]
         for target in targets:
             self._guard.check(target, in_place_of=job.source)
@@ -86,14 +102,16 @@ class Batch:
                 raise ValueError(f"{job.figure} cannot take both the result and the figure")
             self._guard.check(job.figure)
             targets.append(job.figure)
-        before = {target: identity(target) for target in targets}
-        for target in targets:
-            target.parent.mkdir(parents=True, exist_ok=True)
+        files = {target: file_and_dataset(target)[0] for target in targets}
+        before = {target: identity(file) for target, file in files.items()}
+        for file in files.values():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            require_writable(file)
         try:
             work(job)
         finally:
             for target in targets:
-                if identity(target) != before[target]:
+                if identity(files[target]) != before[target]:
                     self._guard.record(target, job.source)
                     _logger.info("wrote %s", target)
 
@@ -117,6 +135,7 @@ class Batch:
 def chosen_suffix(options: argparse.Namespace, output: Destination) -> str | None:
     """What --format asks for."""
     suffix = options.format and f".{options.format}"
-    if suffix and not output.is_folder and not output.path.name.lower().endswith(suffix):
+    name = file_and_dataset(output.path)[0].name.lower()
+    if suffix and not output.is_folder and not name.endswith(suffix):
         raise ValueError(f"--format {options.format} contradicts --output {options.output}")
     return suffix

@@ -63,7 +63,7 @@ def encode(options: argparse.Namespace) -> int:
 
 
 def decode(options: argparse.Namespace) -> int:
-    from ..io._internal import stored_dtype
+    from ..io._internal import raster_of, stored_dtype, summary_of
     from ._batch import Batch, Job, chosen_suffix
     from ._measurements import template
 
@@ -72,8 +72,8 @@ def decode(options: argparse.Namespace) -> int:
     def work(job: Job) -> None:
         sent = ss.sensing.Measurements.load(job.source)
         like = template(job.source, sent)
-        _logger.info("read %d measurements of %s", len(sent.codes), like._summary())
-        stored_dtype(job.target, like._raster, options.dtype)  # refuse before the work is done
+        _logger.info("read %d measurements of %s", len(sent.codes), summary_of(like))
+        stored_dtype(job.target, raster_of(like), options.dtype)  # refuse before the work is done
         if sent.seed is None and options.seed is None:
             raise ValueError("it was encoded without its seed: pass --seed")
         image = ss.sensing.decode(

@@ -4,7 +4,7 @@ import logging
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -61,7 +61,7 @@ class _Printer(logging.Handler):
             _print(message, sys.stderr)
         elif message not in self.seen:  # the frames of a film would each say the same
             self.seen.add(message)
-            _print(_about(self.source, message), sys.stdout)
+            say(_about(self.source, message))
 
 
 def _about(source: Path | None, message: str) -> str:
@@ -69,7 +69,14 @@ def _about(source: Path | None, message: str) -> str:
     return message if is_named else f"{source}: {message}"
 
 
-def _print(line: str, stream: TextIO) -> None:
+def say(line: str) -> None:
+    _print(line, sys.stdout)
+
+
+def _print(line: str, stream: TextIO | None) -> None:
+    if stream is None or stream.closed:
+        return
     encoding = stream.encoding or "utf-8"
-    Bar.write(printable(line).encode(encoding, "backslashreplace").decode(encoding), stream)
-    stream.flush()
+    with suppress(OSError):  # it is full, or its reader has left
+        Bar.write(printable(line).encode(encoding, "backslashreplace").decode(encoding), stream)
+        stream.flush()

@@ -67,6 +67,11 @@ def run(options: argparse.Namespace) -> int:
     deblur(np.full(psf.shape, np.nan), sigma=0)
 
     def prepare(frames: Frames) -> Task:
+        if len(frames.shape) == 1 == len(options.std or ()):  # a signal
+            line = ss.deblurring.gaussian_psf(options.std, ndim=1)
+            return partial(
+                deblur, psf=line, sigma=options.sigma or frames.estimate_noise(white=True)
+            )
         if len(frames.shape) < psf.ndim:
             axes = frames.image.axes
             raise ValueError(

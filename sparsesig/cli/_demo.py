@@ -28,7 +28,7 @@ def add_command(commands: Any) -> None:
 def run(options: argparse.Namespace) -> int:
     from skimage.data import camera
 
-    from ._console import printable
+    from ._console import say
     from ._figures import drawing
 
     output = _output(options.output, options.overwrite)
@@ -48,12 +48,12 @@ def run(options: argparse.Namespace) -> int:
             restored = restore(damaged)
             seconds = time.perf_counter() - start
             titles = [f"{before}: {_psnr(damaged, clean)}", f"{after}: {_psnr(restored, clean)}"]
-            print(f"{titles[0]} -> {titles[1]} in {seconds:.2f} s", flush=True)
+            say(f"{titles[0]} -> {titles[1]} in {seconds:.2f} s")
             for ax, image, title in zip(axes, (damaged, restored), titles, strict=True):
                 ax.imshow(image[_DETAIL], cmap="gray", vmin=0, vmax=255)
                 ax.set_title(title)
                 ax.set_axis_off()
-    print(f"Wrote {printable(output)}")
+    say(f"Wrote {output}")
     return 0
 
 

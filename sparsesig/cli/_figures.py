@@ -1,5 +1,6 @@
 """The figures that commands draw."""
 
+import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,8 +23,10 @@ def drawing(path: Path, size: tuple[float, float]) -> Iterator[Figure]:
     """Yield an empty figure, which needs no display, and save it."""
     figure = Figure(figsize=size, dpi=160, layout="constrained")
     yield figure
+    # In memory, since Pillow can miss a short write to a file.
+    figure.savefig(content := io.BytesIO(), format=path.suffix[1:].lower(), bbox_inches="tight")
     with replacing(path) as temporary:
-        figure.savefig(temporary, format=path.suffix[1:].lower(), bbox_inches="tight")
+        temporary.write_bytes(content.getvalue())
 
 
 def draw_comparison(

@@ -121,10 +121,10 @@ class Frames:
 
 
 def with_nan(stored: Array, nodata: float | None) -> Array:
-    """A floating-point copy, with NaN for infinities and the no-data value."""
-    stored = np.ma.getdata(stored)
+    """A floating-point copy, with NaN for infinities, masked entries and the no-data value."""
+    stored, masked = np.ma.getdata(stored), np.ma.getmask(stored)
     values = stored.astype(working_dtype(stored.dtype), order="C")
-    values[np.isinf(values)] = np.nan
+    values[np.isinf(values) | masked] = np.nan
     if nodata is not None:
         values[stored == nodata] = np.nan
     return values

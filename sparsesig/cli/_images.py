@@ -7,12 +7,11 @@ from typing import TypeAlias
 
 from .. import io
 from .._blocks import in_memory, is_lazy
-from ..io._internal import ZARR, Store, format_of_name, stored_dtype
+from ..io._internal import ZARR, format_of_name, raster_of, stored_dtype
 from ._batch import Batch, Job, chosen_suffix
 from ._console import printable
 from ._frames import Frames, Task
 from ._inputs import read_input, require_memory
-from ._paths import identity
 
 # Called once for each file, to estimate what its frames share. None leaves the pixels as they are.
 Prepare: TypeAlias = Callable[[Frames], Task | None]
@@ -30,11 +29,9 @@ def run_on_images(
 
     def work(job: Job) -> None:
         image = read_input(job.source, options)
-        stored_dtype(job.target, image._raster, options.dtype)  # refuse before the work is done
+        stored_dtype(job.target, raster_of(image), options.dtype)  # refuse before the work is done
         if not (is_streamed := format_of_name(job.target) is ZARR):
             require_memory(image.data.shape, options)
-        if identity(job.target) == identity(job.source):
-            _require_no_loss(image)
         frames, result = frames_of(image, options, spatial), image.data
         pair = [frames.shown(image.data)] if job.figure else []
         if (task := prepare(frames)) is not None:
@@ -57,10 +54,3 @@ def frames_of(image: io.ImageFile, options: argparse.Namespace, spatial: str) ->
     from ._lazy_frames import LazyFrames
 
     return LazyFrames(image, spatial)
-
-
-def _require_no_loss(image: io.ImageFile) -> None:
-    if image.n_series > 1:
-        raise ValueError(f"replacing it would lose all but one of its {image.n_series} images")
-    if isinstance(store := image._raster.native, Store) and store.group is not None:
-        raise ValueError("replacing it would lose its reduced levels and labels")

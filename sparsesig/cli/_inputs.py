@@ -9,7 +9,7 @@ import numpy as np
 from .. import io
 from .._blocks import by_chunk
 from .._core.arrays import Array, Shape
-from ..io._internal import MAX_SAMPLES, Request, format_of_content
+from ..io._internal import MAX_SAMPLES, Request, format_of_content, summary_of
 from ._console import reporting
 
 _logger = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ _logger = logging.getLogger(__name__)
 def read_input(path: Path, options: argparse.Namespace) -> io.ImageFile:
     limit = options.max_samples or MAX_SAMPLES
     image = io.read(path, axes=options.axes, series=options.series, max_samples=limit)
-    _logger.info("read %s", image._summary())
+    _logger.info("read %s", summary_of(image))
     return image
 
 

@@ -44,7 +44,7 @@ class LazyFrames(Frames):
             sides = dict.fromkeys(self._order[-len(self.shape) :], _SIDES[len(self.shape)])
             sides |= dict.fromkeys(self._order[: len(self._counts)], 1)
             chunks = [sides.get(axis, -1) for axis in range(image.data.ndim)]
-            self._data = da.from_array(np.ma.getdata(image.data), chunks, name=False)
+            self._data = da.from_array(image.data, chunks, name=False, asarray=False)
 
     def __getitem__(self, index: int) -> LazyArray:
         return self._stack()[np.unravel_index(index, self._counts)]

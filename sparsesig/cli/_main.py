@@ -4,14 +4,16 @@ A subcommand's module imports its task inside ``run``, so that ``--help`` answer
 """
 
 import argparse
+import signal
 from collections.abc import Sequence
 
 from .. import __version__
 from . import _codec, _deblur, _demo, _denoise, _detect, _inpaint, _spikes
 from ._console import printable, report_error
+from ._process import Terminated, settle_in, unwinding_on_signals
 
 _COMMANDS = (_denoise, _deblur, _inpaint, _detect, _spikes, _codec, _demo)
-_INTERRUPTED = 130
+_SIGNALLED = 128  # plus the signal's number, as shells have it
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -39,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     Returns
     -------
     int
-        The exit status: 0 on success, 1 if anything failed, and 130 after Ctrl-C.
+        The exit status: 0 on success, 1 if anything failed, 130 after Ctrl-C and 143 after SIGTERM.
 
     Raises
     ------
@@ -58,10 +60,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options, unknown = make_parser().parse_known_args(arguments)
     if unknown:  # the command's own usage shows its flags, and the main one does not
         options.parser.error(f"unrecognized arguments: {printable(' '.join(unknown))}")
+    if arguments is None:
+        settle_in()
     try:
-        return options.run(options)
+        with unwinding_on_signals():
+            return options.run(options)
     except (OSError, ValueError, TypeError, ImportError) as error:
         report_error(error)
         return 1
     except KeyboardInterrupt:
-        return _INTERRUPTED
+        return _SIGNALLED + signal.SIGINT
+    except Terminated as ended:
+        return _SIGNALLED + ended.args[0]

@@ -6,6 +6,7 @@ The note is one more entry in the ``.npz``, which `Measurements.load` passes ove
 import json
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from .._blocks import in_memory
 from .._core.files import replacing
 from .._core.warnings import warn
 from ..io import ImageFile
-from ..io._internal import Raster, as_axis_letters
+from ..io._internal import Raster, as_axis_letters, raster_of
 from ..sensing import Measurements
 from ._frames import Frames
 
@@ -28,22 +29,25 @@ def measurable(image: ImageFile) -> ImageFile:
     kept = {letter: n for letter, n in sizes if n > 1 or letter in "YX"}
     if "C" in kept and "S" in kept:
         raise ValueError(f"its axes {image.axes} hold two kinds of channel")
-    source = image._raster
+    source = raster_of(image)
     dropped = {
         "alpha": image.alpha is not None,
         "colour profile": source.profile,
         "geo tags": source.geo_tags,
         "orientation": source.orientation != 1,
+        **dict.fromkeys(source.own_metadata, True),
     }
     if any(dropped.values()):
         warn(f"measurements cannot hold the image's {', '.join(filter(dropped.get, dropped))}")
     pixels = in_memory(image.data).reshape(*kept.values())
-    return ImageFile(Raster(pixels, "".join(kept), image.colour, spacing=source.spacing))
+    scales: dict[str, Any] = {"spacing": source.spacing, "sample_rate": image.sample_rate}
+    return ImageFile(Raster(pixels, "".join(kept), image.colour, **scales))
 
 
 def save(path: Path, measurements: Measurements, image: ImageFile) -> None:
     note = {"dtype": image.data.dtype.name, "axes": image.axes, "colour": image.colour}
-    text = json.dumps({**note, "spacing": dict(image.spacing)})
+    rate = {"sample_rate": image.sample_rate} if image.sample_rate else {}
+    text = json.dumps({**note, "spacing": dict(image.spacing), **rate})
     with replacing(path) as temporary:
         measurements.save(temporary)
         with zipfile.ZipFile(temporary, "a") as archive, archive.open(f"{_NOTE}.npy", "w") as entry:
@@ -67,6 +71,9 @@ def template(path: Path, measurements: Measurements) -> ImageFile:
         blank = np.broadcast_to(np.zeros((), note["dtype"]), shape)
         spacing = {letter: float(size) for letter, size in note["spacing"].items()}
         axes = as_axis_letters(note["axes"], shape)
-        return ImageFile(Raster(blank, axes, str(note["colour"]), spacing=spacing))
+        rate = int(note.get("sample_rate", 0)) or None
+        return ImageFile(
+            Raster(blank, axes, str(note["colour"]), spacing=spacing, sample_rate=rate)
+        )
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise ValueError(f"{path} is damaged: its note of the image is wrong: {error}") from None

@@ -5,7 +5,10 @@ import math
 from typing import Any
 
 _DTYPES = ("uint8", "uint16", "uint32", "int8", "int16", "int32", "float32", "float64")
-_FORMATS = ("tif", "ome.tif", "png", "jpg", "bmp", "webp", "npy", "zarr")
+_FORMATS = (
+    *("tif", "ome.tif", "png", "jpg", "bmp", "webp", "npy", "zarr", "ome.zarr"),
+    *("fits", "nii", "nii.gz", "mrc", "h5", "wav"),
+)
 
 
 def add_parser(commands: Any, name: str, summary: str) -> Any:
@@ -35,7 +38,7 @@ def add_batch_command(
     if reads:
         add = parser.add_argument_group("reading").add_argument
         add("--axes", help="what a file's axes are, such as ZYX for a volume or TYX for a film")
-        add("--series", type=whole, metavar="N", help="which image of a TIFF with several, from 0")
+        add("--series", type=whole, metavar="N", help="which image of a file with several, from 0")
         add(
             "--max-samples",
             type=count,

@@ -1,11 +1,14 @@
 """Which files a batch reads, where it writes, and what it must not replace."""
 
+import logging
 import os
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..io._internal import is_store
+from ..io._internal import HDF5_SUFFIXES, file_and_dataset, is_store, is_taken, linked_files
+
+_logger = logging.getLogger(__name__)
 
 FIGURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
@@ -19,28 +22,39 @@ class Destination(NamedTuple):
     def path_for(self, source: Path, suffix: str | None) -> Path:
         if not self.is_folder:
             return self.path
+        file, dataset = file_and_dataset(source)
+        if dataset and suffix in (None, *HDF5_SUFFIXES):
+            is_named = suffix is None and file.suffix.lower() in HDF5_SUFFIXES
+            return self.path / (file.name if is_named else f"{file.stem}.h5") / dataset
+        if dataset:
+            return self.path / f"{file.stem}-{dataset.replace('/', '-')}{suffix}"
         if suffix is None and is_store(source) and not _is_named_zarr(source):
             suffix = ".zarr"  # an array inside a group
         if suffix is None:
             return self.path / source.name
-        return self.path / (source.stem.removesuffix(".ome") + suffix)
+        stem = Path(source.name.removesuffix(".gz").removesuffix(".fz")).stem
+        return self.path / (stem.removesuffix(".ome") + suffix)
 
 
 def destination(text: str, option: str, suffixes: Sequence[str], many: bool) -> Destination:
-    """A name with one of `suffixes` is a file; one with no suffix or a final slash, a folder."""
+    """A name with one of `suffixes` is a file; one with no suffix or a final slash, a folder.
+
+    A name inside an HDF5 file is a dataset.
+    """
     path = Path(text)
     if not text:
         raise ValueError(f"{option} is empty")
+    file, dataset = file_and_dataset(path)
     looks_like_folder = os.path.isdir(path) or text.endswith(("/", os.sep)) or not path.suffix
-    if looks_like_folder and not _is_named_zarr(path):
+    if looks_like_folder and not dataset and not _is_named_zarr(path):
         if path.exists() and not path.is_dir():
             raise ValueError(f"{option} {text} is a file, not a folder")
         return Destination(path, True)
-    if not path.name.lower().endswith(tuple(suffixes)):
+    if not (HDF5_SUFFIXES[0] if dataset else path.name.lower()).endswith(tuple(suffixes)):
         raise ValueError(f"{option} {text} must end in {', '.join(suffixes)}, or in / for a folder")
     if many:
         raise ValueError(f"{option} {text} is one file, but several inputs need a folder")
-    if not path.parent.is_dir():
+    if not file.parent.is_dir():
         raise ValueError(f"{option} {text} lies in a folder that does not exist")
     return Destination(path, False)
 
@@ -55,15 +69,30 @@ def _is_named_zarr(path: Path) -> bool:
 
 
 def files_in(folder: Path, suffixes: Sequence[str]) -> list[Path]:
-    found = sorted(
-        path
-        for path in folder.iterdir()
-        if path.name.lower().endswith(tuple(suffixes)) and path.name[0] != "."
-        if path.is_file() or is_store(path)
-    )
+    """Those with one of `suffixes`. Whatever else is there and not hidden is named in the log."""
+    found = []
+    for path in sorted(path for path in folder.iterdir() if path.name[0] != "."):
+        if is_folder(path):
+            _logger.info("passed over %s, which is a folder", path.name)
+        elif path.name.lower().endswith(tuple(suffixes)) and (path.is_file() or is_store(path)):
+            found.append(path)
+        else:
+            _logger.info("passed over %s, which is no file of a known format", path.name)
     if not found:
         raise ValueError(f"{folder} holds no file that ends in {', '.join(suffixes)}")
     return found
+
+
+def sets_of(paths: Sequence[Path]) -> dict[Path, tuple[Path, ...]]:
+    """The inputs, each with the files that it links to. The first of a set stands for all of it."""
+    sets, covered = {}, set()
+    for path in paths:
+        if identity(path) not in covered:
+            sets[path] = files = linked_files(path)
+            if len(files) > 1:
+                covered |= set(map(identity, files))
+                _logger.info("%s stands for a set of %d linked files", path, len(files))
+    return sets
 
 
 def identity(path: Path) -> Hashable:
@@ -95,7 +124,7 @@ class Guard:
             raise ValueError(f"{target} is an input, so it cannot take this result")
         if Path(os.path.realpath(target)) in self._around_inputs:
             raise ValueError(f"{target} holds an input, so it cannot take this result")
-        if os.path.lexists(target) and not self._overwrite:
+        if not self._overwrite and is_taken(target):
             state = "is the input itself" if is_in_place else "exists"
             raise ValueError(f"{target} {state}: pass --overwrite to replace it")
 

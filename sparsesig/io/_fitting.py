@@ -22,6 +22,7 @@ _FINEST = {"JPEG": 25_400 / 65_535, "PNG": 1e6 / (2**31 - 1), "BMP": 1e6 / (2**3
 
 def require_room(path: PathLike, kind: Format, raster: Raster, dtype: np.dtype[Any]) -> None:
     if kind.longest_side is None:
+        _require_room_for_array(path, kind, raster, dtype)
         return
     shape, has_alpha = raster.pixels.shape, raster.alpha_index is not None
     sizes = [n for axis, n in zip(raster.axes, shape, strict=True) if axis in "YX"]
@@ -44,6 +45,19 @@ def require_room(path: PathLike, kind: Format, raster: Raster, dtype: np.dtype[A
     raise ValueError(f"cannot write {path}: {kind.name} {cause}")
 
 
+def _require_room_for_array(
+    path: PathLike, kind: Format, raster: Raster, dtype: np.dtype[Any]
+) -> None:
+    try:
+        if kind.dtypes and dtype.name not in (*kind.dtypes, "bool"):
+            raise ValueError(f"holds {', '.join(kind.dtypes)}, not {dtype}: set dtype")
+        if kind.arranged is not None:
+            blank = np.broadcast_to(np.uint8(0), raster.pixels.shape)
+            kind.arranged(replace(raster, pixels=blank), dtype)
+    except ValueError as error:
+        raise ValueError(f"cannot write {path}: {kind.name} {error}") from None
+
+
 def fitted_to(kind: Format, raster: Raster) -> Raster:
     """The raster as the format's writer takes it. A warning names what that leaves out."""
     is_picture = kind.longest_side is not None
@@ -53,6 +67,9 @@ def fitted_to(kind: Format, raster: Raster) -> Raster:
         "geo tags": raster.geo_tags,
         "no-data value": raster.nodata is not None and not np.isnan(raster.nodata),
         "orientation": raster.orientation in _UPRIGHT and not is_picture,
+        "mask": raster.valid is not None,
+        "sample rate": raster.sample_rate,
+        **dict.fromkeys(raster.own_metadata, True),
     }
     lost = [name for name, value in present.items() if value and name not in kind.holds]
     if is_picture:
@@ -65,6 +82,8 @@ def fitted_to(kind: Format, raster: Raster) -> Raster:
             lost.append(f"CMYK inks{profile}, so it is RGB")
             raster = replace(raster, profile=None)
         raster = _as_picture(raster, kind)
+    elif kind.dtypes and raster.pixels.dtype == bool:
+        raster = replace(raster, pixels=raster.pixels.astype(np.uint8))
     if lost:
         warn(f"{kind.name} cannot hold the image's {', '.join(lost)}")
     return raster

@@ -19,7 +19,7 @@ class ImageFile(Immutable):
     ----------
     data : ndarray
         In the file's own type, without alpha. It is a masked array if the file names a no-data
-        value other than NaN, and a Dask array if it comes from Zarr.
+        value other than NaN or has a mask, and a Dask array if it comes from Zarr.
     axes : str
         A letter for each axis of `data`: T time, Z depth, Y rows, X columns, C channels,
         S the samples of a pixel, such as red, green and blue, and Q anything else.
@@ -33,6 +33,8 @@ class ImageFile(Immutable):
         The distance between pixels in micrometres, for those of X, Y and Z that the file gives.
     nodata : float or None
         The value that marks missing pixels.
+    sample_rate : int or None
+        The samples in a second, of a WAV file.
     n_series : int
         How many separate images the file holds.
 
@@ -49,20 +51,25 @@ class ImageFile(Immutable):
     def __init__(self, raster: Raster) -> None:
         self._raster = raster
         data, axes, alpha = raster.pixels, known_letters(raster.axes), None
+        valid = raster.valid
         if raster.alpha_index is not None:
             axis = axes.index("S")
             alpha = np.take(data, raster.alpha_index, axis)
             data = np.delete(data, raster.alpha_index, axis)
             if data.shape[axis] == 1:
                 data, axes = data.squeeze(axis), axes.replace("S", "")
+                valid = None if valid is None else valid.squeeze(axis)
         if raster.nodata is not None and not np.isnan(raster.nodata):
             data = by_chunk(_masked, data, raster.nodata)
+        if valid is not None:
+            data = np.ma.masked_array(data, np.ma.getmaskarray(data) | ~valid)
         self.data: Array = data
         self.axes: str = axes
         self.channel_axis: int | None = next((axes.index(a) for a in "SC" if a in axes), None)
         self.alpha: Array | None = alpha
         self.colour: str = raster.colour
         self.nodata: float | None = raster.nodata
+        self.sample_rate: int | None = raster.sample_rate
         self.n_series: int = raster.n_series
 
     @property
@@ -78,16 +85,22 @@ class ImageFile(Immutable):
         )
 
     def __repr__(self) -> str:
-        return f"<ImageFile: {self._summary()}>"
+        return f"<ImageFile: {summary_of(self)}>"
 
-    def _summary(self) -> str:
-        parts: list[Any] = [
-            f"{'x'.join(map(str, self.data.shape))} ({self.axes}) {self.data.dtype}",
-            self.colour != "grey" and self.colour,
-            self.alpha is not None and "alpha",
-            self.nodata is not None and f"no-data {self.nodata:g}",
-        ]
-        return ", ".join(filter(None, parts))
+
+def raster_of(image: ImageFile) -> Raster:
+    return image._raster
+
+
+def summary_of(image: ImageFile) -> str:
+    parts: list[Any] = [
+        f"{'x'.join(map(str, image.data.shape))} ({image.axes}) {image.data.dtype}",
+        image.colour != "grey" and image.colour,
+        image.alpha is not None and "alpha",
+        image.nodata is not None and f"no-data {image.nodata:g}",
+        image.sample_rate and f"{image.sample_rate} Hz",
+    ]
+    return ", ".join(filter(None, parts))
 
 
 def _masked(data: Array, nodata: float) -> Array:

@@ -1,10 +1,11 @@
 """NumPy's ``.npy``, which holds an array and nothing about it."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
-from ._raster import Raster, Request, plain_raster
+from ._raster import Raster, Request, in_this_byte_order, plain_raster
 
 
 def read_npy(path: Path, request: Request) -> Raster:
@@ -17,10 +18,11 @@ def read_npy(path: Path, request: Request) -> Raster:
     if dtype.kind not in "biufc":
         raise ValueError(f"it holds {dtype}, not numbers")
     request.admit(shape)
-    pixels = np.load(path, allow_pickle=False).astype(dtype.newbyteorder("="), copy=False)
+    pixels = in_this_byte_order(np.load(path, allow_pickle=False))
     return plain_raster(np.atleast_1d(pixels))
 
 
 def write_npy(path: Path, raster: Raster) -> None:
     with path.open("wb") as file:
-        np.save(file, raster.pixels)
+        # Given a real file, NumPy writes past Python and can miss a short write.
+        np.lib.format.write_array(SimpleNamespace(write=file.write), raster.pixels)

@@ -1,5 +1,6 @@
 """The XML of an OME-TIFF, which is carried over whole so that no annotation is lost."""
 
+from pathlib import PurePosixPath
 from typing import Any
 from xml.dom import minidom
 
@@ -21,6 +22,32 @@ def ome_type(dtype: np.dtype[Any]) -> str:
     return OME_TYPES[dtype.name]
 
 
+def image_index(xml: str, series: int, found: set[str]) -> int:
+    """Which image a series is. tifffile passes over those with no plane in a file that it found."""
+    images = _elements(minidom.parseString(xml), "Pixels")
+    stored = [
+        index
+        for index, pixels in enumerate(images)
+        if any(_other_files(planes) <= found for planes in _elements(pixels, "TiffData"))
+    ]
+    return stored[series] if series < len(stored) else series
+
+
+def file_names(xml: str, series: int) -> set[str]:
+    """Of the files that hold an image's planes."""
+    return _other_files(_elements(minidom.parseString(xml), "Pixels")[series])
+
+
+def _other_files(element: Any) -> set[str]:
+    """Not this very file, which may have been renamed."""
+    own = element.ownerDocument.documentElement.getAttribute("UUID")
+    return {
+        PurePosixPath(link.getAttribute("FileName")).name
+        for link in _elements(element, "UUID")
+        if link.firstChild is None or link.firstChild.data.strip() != own
+    } - {""}
+
+
 def pixel_sizes(xml: str, series: int) -> dict[str, tuple[float, str]]:
     """The physical size and its unit, for each axis that has one."""
     pixels = _elements(minidom.parseString(xml), "Pixels")[series]
@@ -31,8 +58,11 @@ def pixel_sizes(xml: str, series: int) -> dict[str, tuple[float, str]]:
     }
 
 
-def rewritten(xml: str, series: int, dtype: np.dtype[Any]) -> bytes:
-    """The XML of a new file that holds this series alone, with its planes in order."""
+def rewritten(xml: str, series: int, dtype: np.dtype[Any], sizes: dict[str, int]) -> bytes:
+    """The XML of a new file that holds this series alone, with its planes in order.
+
+    `sizes` are those of the axes that came out shorter than planned.
+    """
     document = minidom.parseString(xml)
     pixels = _elements(document, "Pixels")[series]
     image = pixels.parentNode
@@ -40,6 +70,12 @@ def rewritten(xml: str, series: int, dtype: np.dtype[Any]) -> bytes:
     for element in _elements(document, "Image") + _elements(document, "ImageRef"):
         if element.getAttribute("ID") != image.getAttribute("ID"):
             others.append(element)
+    for axis, size in sizes.items():
+        pixels.setAttribute(f"Size{axis}", str(size))
+    others += _elements(pixels, "Channel")[sizes["C"] :] if "C" in sizes else []
+    for plane in _elements(pixels, "Plane"):
+        if any(int(plane.getAttribute(f"The{axis}") or 0) >= n for axis, n in sizes.items()):
+            others.append(plane)
     for element in others:
         element.parentNode.removeChild(element)
     # A TiffData without attributes stands for all of this file's planes.

@@ -1,15 +1,42 @@
-"""What the attributes of an OME-Zarr group say about its image at full resolution."""
+"""The attributes of an OME-Zarr group, which describe its image at full resolution."""
 
 import copy
+import math
 from typing import Any
 
-_MICROMETRES = {"nanometer": 1e-3, "micrometer": 1.0, "millimeter": 1e3, "meter": 1e6}
+from ._raster import Raster, known_letters
+from ._units import in_micrometres
+
+_AXES = {"t": "time", "c": "channel", "z": "space", "y": "space", "x": "space"}
 
 
-def first_level(attributes: dict[str, Any]) -> str | None:
-    """The path of the array, or None for another kind of group."""
-    pyramids = _pyramids(attributes)
-    return pyramids[0]["datasets"][0]["path"] if pyramids else None
+def ome_names(axes: str) -> list[str]:
+    """Colours count as channels, and an unexplained axis as the first that is free."""
+    names = known_letters(axes).lower().replace("s", "c")
+    for free in "tzc":
+        if free not in names:
+            names = names.replace("q", free, 1)
+    if len(set(names)) < len(names) or "q" in names or "y" not in names:
+        raise ValueError(f"holds Y and X, and one each of T, Z and C or S, not axes {axes}")
+    return list(names)
+
+
+def new_image(raster: Raster) -> dict[str, Any]:
+    """The attributes, in version 0.5, of an image with one level."""
+    names = ome_names(raster.axes)
+    sizes = [raster.spacing.get(name.upper()) for name in names]
+    axes = [
+        {"name": name, "type": _AXES[name]} | ({"unit": "micrometer"} if size else {})
+        for name, size in zip(names, sizes, strict=True)
+    ]
+    scale = {"type": "scale", "scale": [float(size or 1) for size in sizes]}
+    pyramid = {"axes": axes, "datasets": [{"path": "0", "coordinateTransformations": [scale]}]}
+    return {"ome": {"version": "0.5", "multiscales": [pyramid]}}
+
+
+def levels_of(attributes: dict[str, Any]) -> list[str]:
+    """The paths of the first image's arrays, from the finest."""
+    return [level["path"] for pyramid in _pyramids(attributes)[:1] for level in pyramid["datasets"]]
 
 
 def axis_names(attributes: dict[str, Any]) -> list[str]:
@@ -27,13 +54,13 @@ def spacing_of(attributes: dict[str, Any]) -> dict[str, float]:
         for step in owner.get("coordinateTransformations", ())
         if "scale" in step
     ]
-    spacing = {}
-    for index, axis in enumerate(pyramid.get("axes", ()) if steps else ()):
-        if isinstance(axis, dict) and (size := _MICROMETRES.get(axis.get("unit", ""))):
-            for scale in steps:
-                size *= scale[index]
-            spacing[axis["name"].upper()] = size
-    return spacing
+    return in_micrometres(
+        {
+            axis["name"].upper(): (math.prod(scale[index] for scale in steps), axis.get("unit"))
+            for index, axis in enumerate(pyramid.get("axes", ()) if steps else ())
+            if isinstance(axis, dict)
+        }
+    )
 
 
 def only_first_level(attributes: dict[str, Any]) -> dict[str, Any]:

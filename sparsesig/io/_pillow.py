@@ -1,5 +1,6 @@
 """JPEG, BMP and WebP, through Pillow."""
 
+import io
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 import numpy as np
 from PIL import BmpImagePlugin, Image, ImageOps, JpegImagePlugin, WebPImagePlugin
 
-from ._raster import MICROMETRES_PER_INCH, Raster, Request, plain_raster, spacing_from
+from ._raster import Raster, Request, plain_raster, spacing_from
+from ._thumbnails import exif_without_previews
+from ._units import MICROMETRES_PER_INCH
 
 # Image.open would apply a size limit of its own, which only a global setting can raise.
 _OPENERS: dict[str, Any] = {
@@ -57,7 +60,9 @@ def write_with_pillow(name: str, path: Path, raster: Raster) -> None:
     if raster.profile:
         settings["icc_profile"] = raster.profile
     if raster.exif:
-        settings["exif"] = _EXIF_PREFIX + raster.exif
+        settings["exif"] = _EXIF_PREFIX + exif_without_previews(raster.exif)
     if dpi := raster.per_length(MICROMETRES_PER_INCH):
         settings["dpi"] = dpi
-    picture.save(path, name, **settings)
+    # Given a real file, Pillow writes past Python and can miss a short write.
+    picture.save(content := io.BytesIO(), name, **settings)
+    path.write_bytes(content.getvalue())

@@ -3,6 +3,7 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +12,15 @@ import imagecodecs
 
 from ._logs import diverted_log
 from ._raster import Raster, Request, plain_raster, spacing_from
+from ._thumbnails import exif_without_previews, xmp_without_previews
 
 _HEADER_END = 33  # the signature and the chunk IHDR
 _SAMPLES = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # by colour type
 _COPIED = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"pHYs", b"tEXt", b"zTXt", b"iTXt")
 _LARGEST_PROFILE = 1 << 26
+# ImageMagick and GIMP store other formats' metadata as hexadecimal text, previews included.
+_RAW_EXIF = (b"Raw profile type exif\0", b"Raw profile type APP1\0")
+_RAW_PHOTOSHOP = b"Raw profile type 8bim\0"
 _MICROMETRES_PER_METRE = 1e6
 
 
@@ -41,8 +46,8 @@ def read_png(path: Path, request: Request) -> Raster:
     return replace(
         plain_raster(pixels, "YXS"[: pixels.ndim]),
         spacing=spacing_from(counts, _MICROMETRES_PER_METRE) if in_metres else {},
-        profile=_profile(found[b"iCCP"]) if b"iCCP" in found else None,
-        exif=found.get(b"eXIf"),
+        profile=_inflated(found[b"iCCP"]) if b"iCCP" in found else None,
+        exif=found.get(b"eXIf") or _exif_in_text(chunks),
         native=_Native([chunk for chunk in chunks if chunk[0] in _COPIED]),
     )
 
@@ -52,9 +57,13 @@ def write_png(path: Path, raster: Raster) -> None:
     if raster.profile:
         chunks.append((b"iCCP", b"ICC profile\0\0" + zlib.compress(raster.profile)))
     if raster.exif:
-        chunks.append((b"eXIf", raster.exif))
+        chunks.append((b"eXIf", exif_without_previews(raster.exif)))
     if isinstance(raster.native, _Native):
-        chunks += raster.native.chunks
+        chunks += [
+            (name, xmp_without_previews(body) if name == b"iTXt" else body)
+            for name, body in raster.native.chunks
+            if not body.startswith((*_RAW_EXIF, _RAW_PHOTOSHOP))
+        ]
     elif counts := raster.per_length(_MICROMETRES_PER_METRE):
         chunks.append((b"pHYs", struct.pack(">IIB", *map(round, counts), 1)))
     content = memoryview(imagecodecs.png_encode(raster.pixels))
@@ -78,6 +87,15 @@ def _metadata_chunks(content: bytes) -> Iterator[tuple[bytes, bytes]]:
     raise ValueError("it is cut off")
 
 
-def _profile(chunk: bytes) -> bytes:
+def _exif_in_text(chunks: list[tuple[bytes, bytes]]) -> bytes | None:
+    for name, body in chunks:
+        if name in (b"tEXt", b"zTXt") and body.startswith(_RAW_EXIF):
+            with suppress(ValueError, zlib.error):
+                text = _inflated(body) if name == b"zTXt" else body.partition(b"\0")[2]
+                return bytes.fromhex(b"".join(text.split()[2:]).decode()).removeprefix(b"Exif\0\0")
+    return None
+
+
+def _inflated(chunk: bytes) -> bytes:
     compressed = chunk.partition(b"\0")[2][1:]
     return zlib.decompressobj().decompress(compressed, _LARGEST_PROFILE)

@@ -1,14 +1,17 @@
 """What every format's reader returns and every writer takes."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._core.arrays import Array, Shape
+from ._packing import Packing
 
-MICROMETRES_PER_INCH = 25_400
 _NAMED = "TZCYXS"  # every other axis is Q
+_LETTERS = {name: name[0].upper() for name in ("t", "z", "c", "y", "x", "s", "time", "channel")}
+_LETTERS |= {"band": "C", "lat": "Y", "latitude": "Y", "lon": "X", "longitude": "X"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +25,18 @@ class Raster:
     premultiplied: bool = False
     spacing: Mapping[str, float] = field(default_factory=dict)  # in micrometres
     nodata: float | None = None
+    valid: Array | None = None  # a mask that is stored apart, with a length of 1 along S
+    packing: Packing | None = None  # how the file stored `pixels` as integers
+    sample_rate: int | None = None
     profile: bytes | None = None
     exif: bytes | None = None
     orientation: int = 1  # as in TIFF: how a viewer should turn the pixels
     geo_tags: tuple[Any, ...] = ()
     n_series: int = 1
+    n_alternatives: int = 0  # the other series that have planes in this very file
+    files: tuple[Path, ...] = ()  # that it was read from
+    left_behind: str = ""  # what else they hold, which writing over one of them would lose
+    own_metadata: tuple[str, ...] = ()  # what is worth a warning if `native` is lost
     native: Any = None  # the rest, which only the format that it came from understands
 
     @property
@@ -66,6 +76,31 @@ def plain_raster(pixels: Array, axes: str | None = None) -> Raster:
     samples = pixels.shape[axes.index("S")] if "S" in axes else 1
     colour = "rgb" if samples in (3, 4) else "grey"
     return Raster(pixels, axes, colour, samples - 1 if samples in (2, 4) else None)
+
+
+def in_this_byte_order(pixels: Array) -> Array:
+    return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+
+
+def in_order(raster: Raster, order: str) -> Raster:
+    """With its axes sorted as their letters are in `order`."""
+    axes = known_letters(raster.axes)
+    moved = sorted_axes(raster.pixels, axes, order)
+    return replace(raster, pixels=moved, axes="".join(sorted(axes, key=order.index)))
+
+
+def sorted_axes(array: Array, axes: str, order: str) -> Array:
+    return array.transpose(sorted(range(len(axes)), key=lambda axis: order.index(axes[axis])))
+
+
+def axes_named(names: Iterable[Any] | None) -> str | None:
+    """The letters for the names of an array's dimensions, if they describe an image."""
+    letters = "".join(_LETTERS.get(str(name).lower(), "Q") for name in names or ())
+    return letters if are_sound(letters) else None
+
+
+def names_of_axes(axes: str) -> list[str]:
+    return [f"q{index}" if letter == "Q" else letter.lower() for index, letter in enumerate(axes)]
 
 
 def known_letters(axes: str) -> str:

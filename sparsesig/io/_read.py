@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from .._core.checks import as_integer
 from .._core.files import PathLike
@@ -20,20 +23,23 @@ def read(
     series: int | None = None,
     max_samples: int = MAX_SAMPLES,
 ) -> ImageFile:
-    """Read a TIFF, PNG, JPEG, BMP, WebP or ``.npy`` file, or a Zarr store, at full bit depth.
+    """Read an image, a volume or a sound at its full bit depth, with what the file says about it.
 
-    Palettes are expanded, and photographs are turned upright. The format is taken from the file's
-    first bytes, whatever its name. Zarr needs the extra ``dask``, and gives a lazy Dask array.
+    The formats are TIFF, PNG, JPEG, BMP, WebP, ``.npy`` and WAV; FITS, NIfTI, MRC and HDF5 with the
+    extra ``formats``; and Zarr with the extra ``dask``, which gives a lazy Dask array. The format
+    is taken from the file's first bytes, whatever its name. Palettes are expanded, photographs are
+    turned upright, and scaled integers become the values that they stand for.
 
     Parameters
     ----------
     path : str or path-like
-        A file, or the folder of a Zarr store.
+        A file, the folder of a Zarr store, or a dataset in an HDF5 file, as in "scan.h5/entry/raw".
     axes : str, optional
         What the axes are, such as "ZYX", if the file does not say or is wrong. The letters are
         those of `ImageFile`, and an alpha channel lies along S.
     series : int, optional
-        Which image of a TIFF that holds several, from 0. By default the first, with a warning.
+        Which image of a TIFF or FITS file that holds several, from 0. By default the first that
+        the file holds, with a warning if it holds more.
     max_samples : int
         A file whose header announces more values than this, over all channels and planes, is
         refused before any is decoded. For Zarr, this limits one chunk.
@@ -49,6 +55,8 @@ def read(
         If the file is damaged, too large or of another format. The message starts with `path`.
     OSError
         If the file cannot be opened.
+    ImportError
+        If the format needs an extra that is not installed.
 
     Examples
     --------
@@ -73,8 +81,10 @@ def read(
         raise ValueError(f"{path} cannot be read as {kind.name}: {cause}") from error
     if raster.pixels.size == 0:
         raise ValueError(f"{path} holds no pixels: its shape is {raster.pixels.shape}")
-    if series is None and raster.n_series > 1:
-        warn(f"{path} holds {raster.n_series} images, and only the first was read: set series")
+    raster = replace(raster, files=raster.files or (file.resolve(),))
+    if series is None and raster.n_alternatives:
+        count = raster.n_alternatives + 1
+        warn(f"{path} holds {count} images, and only the first was read: set series")
     elif series is not None and series >= raster.n_series:
         raise ValueError(f"{path} has no series {series}: it holds {raster.n_series}")
     return ImageFile(raster if axes is None else _relabelled(raster, axes))
@@ -85,6 +95,10 @@ def _relabelled(raster: Raster, letters: str) -> Raster:
     if axes.find("S") == raster.axes.find("S"):
         return replace(raster, axes=axes)
     plain = plain_raster(raster.pixels, axes)
+    if raster.valid is not None:
+        valid: Any = np.broadcast_to(raster.valid, raster.pixels.shape)
+        samples = tuple(axis for axis, letter in enumerate(axes) if letter == "S")
+        raster = replace(raster, valid=valid.any(axis=samples, keepdims=True))
     return replace(
         raster, axes=axes, colour=plain.colour, alpha_index=plain.alpha_index, premultiplied=False
     )

@@ -1,19 +1,58 @@
 """The folder of a Zarr store: recognising one, and replacing it atomically."""
 
+import json
 import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .._core.files import PathLike, blaming
+from .._core.files import PathLike, blaming, partial_name
+from ._ome_zarr import levels_of
 
 _MARKERS = ("zarr.json", ".zarray", ".zgroup")
+_UNDER_WAY = "writing"  # a file beside the new store, for as long as chunks are welcome
 
 
 def is_store(path: Path) -> bool:
     return any(os.path.isfile(path / marker) for marker in _MARKERS)
+
+
+def require_replaceable(path: PathLike) -> None:
+    """One image may replace another, but nothing more."""
+    target = Path(path)
+    if not target.is_dir() or not any(target.iterdir()):
+        return
+    if not is_store(target):
+        raise IsADirectoryError(f"cannot write {path}: it is a folder that is not a Zarr store")
+    if members := _other_members(target):
+        raise IsADirectoryError(
+            f"cannot write {path}: it is a group, and {', '.join(members)} in it would be lost; "
+            f"name a new member, such as {target / 'clean.zarr'}"
+        )
+
+
+def _other_members(store: Path) -> list[str]:
+    """What a group holds besides the levels of an OME-Zarr image."""
+    if (store / ".zarray").exists():
+        return []
+    try:
+        if (store / "zarr.json").exists():
+            node = json.loads((store / "zarr.json").read_bytes())
+        else:
+            node = {"attributes": json.loads((store / ".zattrs").read_bytes())}
+        if node.get("node_type") == "array":
+            return []
+        levels = [store / level for level in levels_of(node.get("attributes", {}))]
+    except (OSError, ValueError, LookupError, AttributeError, TypeError):
+        levels = []
+    folders = {store, *(up for level in levels for up in level.parents if store in up.parents)}
+    return sorted(
+        entry.relative_to(store).as_posix()
+        for folder in filter(Path.is_dir, folders)
+        for entry in folder.iterdir()
+        if entry not in {*levels, *folders} and entry.name != "zarr.json" and entry.name[0] != "."
+    )
 
 
 @contextmanager
@@ -22,17 +61,33 @@ def replacing_store(path: PathLike) -> Iterator[Path]:
     target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
-    if target.is_dir() and not is_store(target) and any(target.iterdir()):
-        raise IsADirectoryError(f"cannot write {path}: it is a folder that is not a Zarr store")
-    work = target.with_name(f".{uuid.uuid4().hex}")
-    with blaming(path):
-        work.mkdir()
+    work = partial_name(target)
     try:
+        with blaming(path):
+            work.mkdir()
+            (work / _UNDER_WAY).touch()
         yield work / "new"
+        require_replaceable(path)
         if target.exists():  # a folder cannot be renamed over another
             target.rename(work / "old")
         (work / "new").rename(target)
     finally:
         if (work / "old").exists() and not target.exists():
             (work / "old").rename(target)
+        if (work / _UNDER_WAY).exists():
+            (work / _UNDER_WAY).unlink()
         shutil.rmtree(work, ignore_errors=True)
+
+
+@contextmanager
+def adding_to(temporary: Path, path: PathLike) -> Iterator[None]:
+    """Around a task's write. One that is running when the store is given up would bring it back."""
+    work = temporary.parent
+    if not (work / _UNDER_WAY).exists():
+        raise FileNotFoundError(f"{work} was given up, or this worker does not share that folder")
+    try:
+        with blaming(path):
+            yield
+    finally:
+        if not (work / _UNDER_WAY).exists():
+            shutil.rmtree(work, ignore_errors=True)

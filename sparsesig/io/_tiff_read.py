@@ -1,21 +1,26 @@
 """Read TIFF, with the metadata of ImageJ, OME and GeoTIFF."""
 
-import logging
-import math
 from dataclasses import replace
 from pathlib import Path
+from threading import main_thread
 from typing import Any, NamedTuple
 
 import numpy as np
-import tifffile
-from tifffile import COMPRESSION, DATATYPE, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, DATATYPE, EXTRASAMPLE, PHOTOMETRIC, PREDICTOR
 
 from .._core.arrays import Array
-from ._logs import diverted_log
-from ._ome import pixel_sizes
+from .._core.threads import worker_count
+from .._core.warnings import warn
+from ._ome import image_index, pixel_sizes
 from ._quantise import nodata_for
-from ._raster import MICROMETRES_PER_INCH, Raster, Request, spacing_from
+from ._raster import Raster, Request, spacing_from
+from ._thumbnails import xmp_without_previews
+from ._tiff_damage import CUT_OFF, require_pixels, require_planes
+from ._tiff_samples import decoded_lerc, with_palette_applied, with_signed_chroma
+from ._tiff_series import as_acquired, files_of, images_of, opened, own_images
+from ._units import in_micrometres
 
+_XMP_TAG = 700
 NODATA_TAG = 42113
 _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 50844)
 # Names, date, authors, colorimetry, inks, XMP and IPTC.
@@ -25,15 +30,12 @@ _JPEGS = (COMPRESSION.OJPEG, COMPRESSION.JPEG)
 _LOSSLESS = ("NONE", "LZW", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "LZMA", "ZSTD")
 _COLOURS = {"MINISBLACK": "grey", "PALETTE": "grey", "SEPARATED": "cmyk"}
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
-_MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}
-_MICROMETRES |= dict.fromkeys(("um", "\u00b5m", "\u03bcm", "\\u00B5m", "micron", "microns"), 1.0)
-_MICROMETRES |= dict.fromkeys(("in", "inch"), MICROMETRES_PER_INCH)
 
 
 class Native(NamedTuple):
     """What it takes to write a file of the same kind."""
 
-    dialect: str  # "imagej", "ome", "shaped" (tifffile's own), or any other for a plain file
+    dialect: str  # "imagej", "ome", "mmstack", "shaped" (tifffile's own), or any other if plain
     metadata: Any  # the dialect's dictionary or XML
     series: int
     axes: str
@@ -43,42 +45,84 @@ class Native(NamedTuple):
     tags: tuple[Any, ...]
     axes_as_read: str  # which tells whether the user has named them otherwise
     indexed: tuple[Raster, Array] | None = None  # the image before expansion, and its palette
+    shortened: tuple[tuple[str, int], ...] = ()  # the axes of an acquisition that stopped early
+
+
+def coding_threads() -> int:
+    """tifffile's pool takes no work once the main thread has ended."""
+    return worker_count() if main_thread().is_alive() else 1
 
 
 def read_tiff(path: Path, request: Request) -> Raster:
-    with diverted_log("tifffile") as log, tifffile.TiffFile(path) as file:
-        images = [s for s in file.series if not s.keyframe.is_reduced] or file.series
-        _require_intact(images, log)
+    with opened(path) as file:
+        images = images_of(file)
+        require_planes(file, images)
         # A stack that was appended plane by plane reads as one series for each.
         is_stack = len(images) > 1 and all(
             (s.kind, s.shape, s.dtype) == ("shaped", images[0].keyframe.shape, images[0].dtype)
             for s in images
         )
-        index = 0 if is_stack else min(request.series or 0, len(images) - 1)
-        series, page = images[index], images[index].keyframe
+        own = [0] if is_stack else own_images(file, images)
+        index = own[0] if request.series is None else min(request.series, len(images) - 1)
+        planned, page = images[index], images[index].keyframe
+        if planned.kind == "ome":
+            found = {linked.name for image in images for linked in files_of(image)}
+            index = image_index(file.ome_metadata, index, found)
+        series = as_acquired(file, planned, index)
         # ImageJ's palettes only colour the display of intensities.
         expand = page.photometric == PHOTOMETRIC.PALETTE and series.kind not in ("imagej", "ome")
         request.admit((len(images),) * is_stack + series.shape + (3,) * expand)
         request.admit(page.chunks)
-        pixels = np.stack([s.asarray() for s in images]) if is_stack else series.asarray()
-        _require_intact(images, log)
-        if pixels.shape[is_stack:] != series.shape:
-            raise ValueError("it is cut off")
+        pixels = np.stack([_decoded(s) for s in images]) if is_stack else _decoded(series)
         native = _native(file, series, index, "I" * is_stack + series.axes)
-        raster = _described(pixels, page, native)
-        raster = replace(raster, n_series=1 if is_stack else len(images))
-        return _expanded(raster, page.colormap) if expand else raster
+        raster = _described(pixels, page, native._replace(shortened=_shortened(planned, series)))
+        raster = replace(
+            raster,
+            valid=_mask(file, raster),
+            n_series=1 if is_stack else len(images),
+            n_alternatives=len(own) - 1,
+            files=files_of(planned),
+        )
+        raster = with_palette_applied(raster, page.colormap) if expand else raster
+    if series.shape != planned.shape:
+        warn(
+            f"{path} is of an acquisition that stopped early: of shape {planned.shape} "
+            f"({planned.axes}), {series.shape} is complete and was read"
+        )
+    return replace(with_signed_chroma(raster), left_behind=_left_behind(raster, planned, series))
 
 
-def _require_intact(images: list[Any], log: list[logging.LogRecord]) -> None:
-    """Left alone, tifffile returns the planes that it finds, or zeros for those that it lacks."""
-    for record in log:
-        message = record.getMessage()
-        is_serious = record.levelno >= logging.ERROR and "TiffTag" not in message
-        if is_serious or "missing" in message.lower() or "corrupt" in message:
-            raise ValueError(f"it is damaged or cut off ({message.rpartition('> ')[2]})")
-    if not images:
-        raise ValueError("it is cut off or holds no image")
+def _decoded(series: Any) -> Array:
+    require_pixels(series)
+    if series.keyframe.compression == COMPRESSION.LERC and series.dtype.kind == "f":
+        return np.reshape([decoded_lerc(page) for page in series], series.shape)
+    pixels = series.asarray(maxworkers=coding_threads())
+    if pixels.shape != series.shape:
+        raise ValueError(CUT_OFF)
+    return pixels
+
+
+def _shortened(planned: Any, series: Any) -> tuple[tuple[str, int], ...]:
+    sizes = zip(series.axes, series.shape, planned.shape, strict=True)
+    return tuple((axis, n) for axis, n, wanted in sizes if n < wanted)
+
+
+def _left_behind(raster: Raster, planned: Any, series: Any) -> str:
+    if len(raster.files) > 1:
+        return f"planes of a set of {len(raster.files)} linked files"
+    if raster.n_series > 1:
+        return f"all but one of its {raster.n_series} images"
+    return "the planes of its unfinished end" if series.shape != planned.shape else ""
+
+
+def _mask(file: Any, raster: Raster) -> Array | None:
+    """GDAL stores one as a further page, which is not zero where pixels are valid."""
+    sizes = list(zip(raster.axes, raster.pixels.shape, strict=True))
+    shape = tuple(n for axis, n in sizes if axis != "S")
+    for series in file.series:
+        if series.keyframe.is_mask and series.shape == shape and raster.colour != "mask":
+            return (_decoded(series) != 0).reshape([1 if axis == "S" else n for axis, n in sizes])
+    return None
 
 
 def _native(file: Any, series: Any, index: int, axes: str) -> Native:
@@ -92,6 +136,8 @@ def _native(file: Any, series: Any, index: int, axes: str) -> Native:
     }
     is_lossless = getattr(page.compression, "name", None) in _LOSSLESS
     storage = {"compression": page.compression if is_lossless else COMPRESSION.ADOBE_DEFLATE}
+    if is_lossless and page.predictor == PREDICTOR.HORIZONTAL:  # so its readers know that one
+        storage["predictor"] = True
     if page.is_tiled and page.tilelength % 16 == page.tilewidth % 16 == 0:
         storage["tile"] = page.tilelength, page.tilewidth
     resolution = tuple(page.tags.valueof(name) for name in ("XResolution", "YResolution"))
@@ -104,7 +150,9 @@ def _native(file: Any, series: Any, index: int, axes: str) -> Native:
         metadata = file.ome_metadata
     elif series.kind == "shaped":
         metadata = file.shaped_metadata[index]
-    elif series.kind in ("generic", "uniform") and page.description:
+    elif series.kind == "mmstack":
+        metadata = file.micromanager_metadata["Summary"]
+    elif series.kind in ("generic", "uniform", "geotiff") and page.description:
         storage["description"] = page.description.encode()
     tags = _tags(page, _COPIED_TAGS)
     return Native(series.kind, metadata, index, axes, file.byteorder, layout, storage, tags, axes)
@@ -134,31 +182,39 @@ def _described(pixels: Array, page: Any, native: Native) -> Raster:
 
 
 def _tags(page: Any, codes: tuple[int, ...]) -> tuple[Any, ...]:
-    found = [page.tags[code] for code in codes if code in page.tags]
+    return tuple(_to_copy(page.tags[code]) for code in codes if code in page.tags)
+
+
+def _to_copy(tag: Any) -> tuple[Any, ...]:
     # Raw bytes are exact, but tifffile miscounts those of fractions.
-    return tuple(
-        (tag.code, tag.dtype, tag.count, tag.value, True)
-        if tag.dtype in (DATATYPE.RATIONAL, DATATYPE.SRATIONAL)
-        else tag.astuple()
-        for tag in found
-    )
+    if tag.dtype in (DATATYPE.RATIONAL, DATATYPE.SRATIONAL):
+        return tag.code, tag.dtype, tag.count, tag.value, True
+    code, dtype, count, content, _ = tag.astuple()
+    if code == _XMP_TAG:
+        dtype, content = DATATYPE.BYTE, xmp_without_previews(content)
+        count = len(content)
+    elif dtype == DATATYPE.ASCII:  # tifffile adds the final zero
+        content = content.rstrip(b"\0")
+    return code, dtype, count, content, True
 
 
 def _spacing(native: Native) -> dict[str, float]:
     counts = [above / below for above, below in native.storage.get("resolution", ())]
     unit = _RESOLUTION_UNITS.get(native.storage.get("resolutionunit", 1), "")
-    if native.dialect == "imagej":
-        unit = native.metadata.get("unit", unit)
     sizes = {axis: (size, unit) for axis, size in spacing_from(counts, 1).items()}
-    if native.dialect == "imagej" and "spacing" in native.metadata:
-        sizes["Z"] = abs(native.metadata["spacing"]), native.metadata.get("zunit", unit)
+    notes = native.metadata
+    if native.dialect == "imagej":
+        if "spacing" in notes:
+            sizes["Z"] = abs(notes["spacing"]), unit
+        unit = notes.get("unit", unit)
+        sizes = {a: (size, notes.get(f"{a.lower()}unit", unit)) for a, (size, _) in sizes.items()}
     elif native.dialect == "ome":
-        sizes |= pixel_sizes(native.metadata, native.series)
-    return {
-        axis: size * _MICROMETRES[unit]
-        for axis, (size, unit) in sizes.items()
-        if unit in _MICROMETRES and 0 < size < math.inf
-    }
+        sizes |= pixel_sizes(notes, native.series)
+    elif native.dialect == "mmstack":
+        names = {"X": "PixelSize_um", "Y": "PixelSize_um", "Z": "z-step_um"}
+        given = {a: notes.get(name) for a, name in names.items() if a in native.axes}
+        sizes |= {a: (abs(float(size)), "um") for a, size in given.items() if size}
+    return in_micrometres(sizes)
 
 
 def _nodata(text: str | None, dtype: np.dtype[Any]) -> float | None:
@@ -170,20 +226,3 @@ def _nodata(text: str | None, dtype: np.dtype[Any]) -> float | None:
         with np.errstate(over="ignore"):  # the lowest float is often printed a little too low
             return float(dtype.type(value))
     return int(value) if nodata_for(value, dtype) == value else None
-
-
-def _expanded(raster: Raster, colormap: Any) -> Raster:
-    if colormap is None or "S" in raster.axes:
-        return raster
-    # Eight-bit colours are stored as they are, or times 256, or times 257.
-    high, low = np.divmod(colormap, 256)
-    if np.all((low == 0) | (low == high) | (high == 0)):
-        colormap = (high if high.any() else low).astype(np.uint8)
-    return replace(
-        raster,
-        pixels=colormap.T.take(raster.pixels, axis=0),
-        axes=raster.axes + "S",
-        colour="rgb",
-        nodata=None,
-        native=raster.native._replace(indexed=(raster, colormap.T)),
-    )

@@ -1,5 +1,8 @@
 """Write TIFF, in the dialect and the layout of the file that the image came from."""
 
+import errno
+import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +12,15 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 
 from .._core.warnings import warn
 from ._ome import OME_TYPES, ome_type, rewritten
-from ._raster import MICROMETRES_PER_INCH, Raster
-from ._tiff_read import NODATA_TAG, Native
+from ._raster import Raster
+from ._tiff_damage import require_pixels
+from ._tiff_read import NODATA_TAG, Native, coding_threads
+from ._tiff_samples import with_stored_chroma
+from ._tiff_series import opened
+from ._units import MICROMETRES_PER_INCH
 
 _LARGEST_CLASSIC = 2**31  # bytes of pixels, leaving room for compression that expands them
 _ORIENTATION_TAG = 274
-_PREDICTED = (COMPRESSION.LZW, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE, COMPRESSION.ZSTD)
 _IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
 _IMAGEJ_COUNTS = ("ImageJ", "images", "channels", "slices", "frames")
 
@@ -26,6 +32,7 @@ def write_ome_tiff(path: Path, raster: Raster) -> None:
 def write_tiff(path: Path, raster: Raster, *, ome: bool = False) -> None:
     if not ome:
         raster = _indexed_again(raster)
+    raster = with_stored_chroma(raster)
     native = _native_for(raster)
     if native.dialect == "new" and "Z" in raster.spacing and not ome:
         ome = raster.pixels.dtype.name in OME_TYPES and _has_ome_axes(raster)
@@ -40,16 +47,46 @@ def write_tiff(path: Path, raster: Raster, *, ome: bool = False) -> None:
         settings |= {"colormap": None, "photometric": "minisblack"}
     if pixels.ndim == 1:  # tifffile takes a signal only without a photometric
         settings["photometric"] = None
+    if pixels.dtype.char not in "bBhHiI":
+        settings["predictor"] = False
     tifffile.imwrite(
         path,
         pixels,
         bigtiff=pixels.nbytes > _LARGEST_CLASSIC and not settings.get("imagej"),
         byteorder=native.byteorder,  # type: ignore[arg-type]
-        predictor=settings["compression"] in _PREDICTED and pixels.dtype.char in "bBhHiI",
+        maxworkers=coding_threads(),
         iccprofile=raster.profile,
         software="sparsesig",
         extratags=_tags(raster, native),
         **settings,
+    )
+    if settings["compression"] == COMPRESSION.NONE:
+        _require_whole(path)
+    if raster.valid is not None:
+        _append_mask(path, raster, settings)
+
+
+def _require_whole(path: Path) -> None:
+    """Plain pixels go through NumPy, which can miss a short write."""
+    try:
+        with opened(path) as file:
+            require_pixels(file.series[0])
+    except ValueError as error:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
+
+
+def _append_mask(path: Path, raster: Raster, settings: dict[str, Any]) -> None:
+    assert raster.valid is not None
+    tifffile.imwrite(
+        path,
+        raster.valid.squeeze(raster.axes.index("S")) if "S" in raster.axes else raster.valid,
+        append="force",  # type: ignore[arg-type]
+        photometric="mask",
+        subfiletype=tifffile.FILETYPE.MASK,
+        compression=COMPRESSION.ADOBE_DEFLATE,
+        tile=settings.get("tile"),
+        metadata={} if settings["metadata"] else None,
+        maxworkers=1,
     )
 
 
@@ -59,7 +96,7 @@ def _indexed_again(raster: Raster) -> Raster:
         indexed, palette = raster.native.indexed
         colours = palette.take(indexed.pixels, axis=0)
         if colours.dtype == raster.pixels.dtype and np.array_equal(colours, raster.pixels):
-            return indexed
+            return replace(indexed, valid=None if raster.valid is None else raster.valid[..., 0])
     return raster
 
 
@@ -103,19 +140,23 @@ def _dialect(raster: Raster, native: Native, ome: bool) -> dict[str, Any]:
     """The keywords that make tifffile write the axes and what goes with them."""
     dtype = raster.pixels.dtype
     if native.dialect == "ome":
-        xml = rewritten(native.metadata, native.series, dtype)
+        xml = rewritten(native.metadata, native.series, dtype, dict(native.shortened))
         return {"ome": False, "description": xml, "metadata": None}
     imagej_types = ("uint8",) if "S" in native.axes else _IMAGEJ_TYPES
     if native.dialect == "imagej" and not ome and dtype.name in imagej_types:
         kept = {key: value for key, value in native.metadata.items() if key not in _IMAGEJ_COUNTS}
         return {"imagej": True, "metadata": kept | {"axes": native.axes.replace("I", "Z")}}
-    if ome or native.dialect == "imagej":
+    if ome or native.dialect in ("imagej", "mmstack"):
         ome_type(dtype)
         if not _has_ome_axes(raster):
             raise ValueError(f"OME-TIFF needs named axes that end in YX or YXS, not {raster.axes}")
-        sizes = {f"PhysicalSize{axis}": size for axis, size in raster.spacing.items()}
+        notes: dict[str, Any] = {
+            f"PhysicalSize{axis}": size for axis, size in raster.spacing.items()
+        }
+        if native.dialect == "mmstack" and (names := native.metadata.get("ChNames")):
+            notes["Channel"] = {"Name": names}
         axes = raster.axes.replace("I", "Q")
-        return {"ome": True, "description": None, "metadata": sizes | {"axes": axes}}
+        return {"ome": True, "description": None, "metadata": notes | {"axes": axes}}
     one_page = ("YXS", "SYX") if raster.n_samples > 1 else ("YX",)
     if native.dialect != "shaped" and raster.axes in one_page:
         return {"metadata": None}

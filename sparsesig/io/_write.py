@@ -1,5 +1,6 @@
 """The front door of writing."""
 
+import os
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,13 +10,20 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._blocks import checked_lazy, in_memory, is_lazy
 from .._core.arrays import Array, as_numbers
+from .._core.checks import as_integer
 from .._core.files import PathLike, replacing
 from ._fitting import fitted_to, require_room
-from ._formats import ZARR, format_of_name
+from ._formats import HDF5, ZARR, format_of_name
+from ._hdf5 import require_place_for_dataset, write_hdf5
 from ._image import ImageFile
+from ._libraries import import_library
+from ._ome_zarr import ome_names
 from ._quantise import Losses, full_scale, nodata_for, quantise
 from ._raster import Raster, as_axis_letters, plain_raster
-from ._zarr import write_zarr
+from ._stores import require_replaceable
+from ._zarr import becomes_ome, write_zarr
+
+_OME_ZARR = ZARR._replace(name="OME-Zarr", arranged=lambda raster, _: ome_names(raster.axes))
 
 
 def write(
@@ -25,6 +33,7 @@ def write(
     like: ImageFile | None = None,
     dtype: DTypeLike | None = None,
     axes: str | None = None,
+    sample_rate: int | None = None,
     progress: bool = False,
 ) -> None:
     """Write an image in the format that the suffix names, replacing `path` only once complete.
@@ -32,8 +41,9 @@ def write(
     Parameters
     ----------
     path : str or path-like
-        Ending in .tif, .tiff, .ome.tif, .ome.tiff, .png, .jpg, .jpeg, .bmp, .webp, .npy or .zarr.
-        Only JPEG is lossy.
+        Ending in .tif, .ome.tif, .png, .jpg, .bmp, .webp, .npy, .zarr, .ome.zarr, .fits, .nii,
+        .nii.gz, .mrc, .h5, .wav or a variant of these; or a dataset in an HDF5 file, as in
+        "scan.h5/clean", whose other contents stay. Only JPEG is lossy.
     data : array_like
         NaN and masked entries are missing, and become the no-data value if there is one. A Dask
         array is computed: chunk by chunk into Zarr, and whole for the other formats.
@@ -46,6 +56,8 @@ def write(
     axes : str, optional
         Without `like`, the letters of the axes, as in `ImageFile`. By default the last two are rows
         and columns, unless the last has a length of 3 (RGB) or 4 (RGBA).
+    sample_rate : int, optional
+        The samples in a second, for WAV. By default that of `like`.
     progress : bool
         Show a bar while a Dask array is computed.
 
@@ -59,7 +71,8 @@ def write(
     Raises
     ------
     ValueError
-        If the format cannot hold the type, the shape or the alpha channel.
+        If the format cannot hold the type, the shape or the alpha channel; or if `path` is the
+        file of `like` and holds more than that image.
     OSError
         If the file cannot be written. An earlier one stays as it was.
 
@@ -82,18 +95,29 @@ def write(
     else:
         _require_match(values, like, axes)
         source = like._raster
+    if sample_rate is not None:
+        source = replace(source, sample_rate=as_integer(sample_rate, "sample_rate"))
     stored = stored_dtype(path, source, dtype)
     nodata = nodata_for(source.nodata, stored)
     alpha = None if like is None else like.alpha
-    holes = None if like is None or source.nodata is None else like.data
-    encode = partial(_encoded, replace(source, pixels=np.empty(0)), stored)
+    has_holes = source.nodata is not None or source.valid is not None
+    holes = like.data if like is not None and has_holes else None
+    encode = partial(_encoded, stored, nodata, source.alpha_index)
+    source = replace(source, nodata=nodata, packing=source.packing if dtype is None else None)
     if kind is ZARR:
-        raster = fitted_to(kind, replace(source, nodata=nodata))
+        raster = fitted_to(kind, source)
         write_zarr(path, raster, stored, encode, [values, holes, alpha], progress).report(stored)
         return
-    pixels, losses = encode(*(in_memory(part, progress) for part in (values, holes, alpha)))
+    values, holes, alpha = (in_memory(part, progress) for part in (values, holes, alpha))
+    if source.valid is not None and "mask" in kind.holds:
+        values, valid = _with_mask_apart(values, holes, source)
+        source, holes = replace(source, valid=valid), None
+    pixels, losses = encode(source.axes, values, holes, alpha)
     losses.report(stored)
-    raster = fitted_to(kind, replace(source, pixels=pixels, nodata=nodata))
+    raster = fitted_to(kind, replace(source, pixels=pixels))
+    if kind is HDF5:
+        write_hdf5(path, raster)
+        return
     assert kind.write is not None
     with replacing(path) as temporary:
         try:
@@ -103,14 +127,25 @@ def write(
 
 
 def stored_dtype(path: PathLike, source: Raster, dtype: DTypeLike | None) -> np.dtype[Any]:
-    """The type to store `source` in, having checked that the format has room for it."""
+    """The type to store `source` in, having checked that `path` can take it and loses nothing."""
     try:
         stored = np.dtype(source.pixels.dtype if dtype is None else dtype).newbyteorder("=")
     except TypeError:
         raise TypeError(f"dtype must be a NumPy type such as 'uint16', not {dtype!r}") from None
     if stored.kind not in "biufc":
         raise TypeError(f"dtype must be a type of numbers, not {stored}")
-    require_room(path, format_of_name(path), source, stored)
+    kind = format_of_name(path)
+    if kind.library is not None:
+        import_library(kind.library, kind.name)
+    is_ome_zarr = kind is ZARR and becomes_ome(path, source)
+    require_room(path, _OME_ZARR if is_ome_zarr else kind, source, stored)
+    at_stake = source.files if source.left_behind and os.path.exists(path) else ()
+    if any(file.exists() and file.samefile(path) for file in at_stake):
+        raise ValueError(f"cannot write {path}: replacing it would lose {source.left_behind}")
+    if kind is ZARR:
+        require_replaceable(path)
+    elif kind is HDF5:
+        require_place_for_dataset(path, source)
     return stored
 
 
@@ -122,14 +157,39 @@ def _as_values(data: Any) -> Any:
 
 
 def _encoded(
-    source: Raster, stored: np.dtype[Any], data: Array, holes: Array | None, alpha: Array | None
+    stored: np.dtype[Any],
+    nodata: float | None,
+    alpha_index: int | None,
+    axes: str,
+    data: Array,
+    holes: Array | None,
+    alpha: Array | None,
 ) -> tuple[Array, Losses]:
-    """The pixels to store, for a whole image or a chunk. `holes` is masked where no data was."""
-    values, missing = np.ma.getdata(data), np.ma.getmask(data)
-    if holes is not None:
-        missing = missing | (np.ma.getmask(holes) & (values == source.nodata))
-    pixels, losses = quantise(values, missing, stored, nodata_for(source.nodata, stored))
-    return pixels if alpha is None else _with_alpha(pixels, alpha, source), losses
+    """The pixels to store, for a whole image or a chunk."""
+    pixels, losses = quantise(np.ma.getdata(data), _missing(data, holes), stored, nodata)
+    if alpha is None or alpha_index is None:
+        return pixels, losses
+    return _with_alpha(pixels, alpha, axes, alpha_index), losses
+
+
+def _missing(data: Array, holes: Array | None) -> Any:
+    """Masked entries, and those that were masked in the image `holes` and are still the same."""
+    if holes is None:
+        return np.ma.getmask(data)
+    is_same = np.ma.getdata(data) == np.ma.getdata(holes)
+    return np.ma.getmask(data) | (np.ma.getmask(holes) & is_same)
+
+
+def _with_mask_apart(data: Array, holes: Array, source: Raster) -> tuple[Array, Array]:
+    """The values to store, and which pixels are valid. The others keep what they held."""
+    assert source.valid is not None
+    values, before = np.ma.getdata(data), np.ma.getdata(holes)
+    missing = _missing(data, holes) | np.isnan(values)
+    has_samples = "S" in source.axes and values.ndim == len(source.axes)
+    hidden = missing.all(source.axes.index("S"), keepdims=True) if has_samples else missing
+    if source.nodata is None:
+        values, missing = np.where(hidden, before, values), missing & ~hidden
+    return np.ma.masked_array(values, missing), ~hidden.reshape(source.valid.shape)
 
 
 def _require_match(values: Array, like: ImageFile, axes: str | None) -> None:
@@ -141,12 +201,11 @@ def _require_match(values: Array, like: ImageFile, axes: str | None) -> None:
         raise ValueError(f"data has shape {values.shape}, but like.data has {like.data.shape}")
 
 
-def _with_alpha(pixels: Array, alpha: Array, source: Raster) -> Array:
+def _with_alpha(pixels: Array, alpha: Array, axes: str, index: int) -> Array:
     if alpha.dtype != pixels.dtype:  # opacity is a share of the type's range
         share = np.nan_to_num(alpha / full_scale(alpha.dtype)).clip(0, 1)
         alpha, _ = quantise(share * full_scale(pixels.dtype), np.ma.nomask, pixels.dtype, None)
-    axis = source.axes.index("S")
-    if pixels.ndim < len(source.axes):
+    axis = axes.index("S")
+    if pixels.ndim < len(axes):
         pixels = np.expand_dims(pixels, axis)
-    assert source.alpha_index is not None
-    return np.insert(pixels, source.alpha_index, alpha, axis)
+    return np.insert(pixels, index, alpha, axis)

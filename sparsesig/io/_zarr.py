@@ -10,14 +10,13 @@ import numpy as np
 
 from .._blocks import gather_chunks, import_extra, is_lazy, rechunked, unique_name
 from .._core.arrays import Array, Shape
-from .._core.files import PathLike
-from ._ome_zarr import axis_names, first_level, only_first_level, spacing_of
+from .._core.files import PathLike, blaming
+from ._ome_zarr import axis_names, levels_of, new_image, ome_names, only_first_level, spacing_of
 from ._quantise import Losses
-from ._raster import Raster, Request, are_sound, known_letters, plain_raster
-from ._stores import replacing_store
+from ._raster import Raster, Request, axes_named, known_letters, names_of_axes, plain_raster
+from ._stores import adding_to, replacing_store
+from ._xarray import DIMENSIONS, nodata_in, with_nodata
 
-_LETTERS = {name: name[0].upper() for name in ("t", "z", "c", "y", "x", "s", "time", "channel")}
-_LETTERS |= {"band": "C", "lat": "Y", "latitude": "Y", "lon": "X", "longitude": "X"}
 _OURS = "sparsesig"  # the attribute for what Zarr has no convention for
 _VERSION = 1  # of that attribute
 _SIDES = {1: 1 << 20, 2: 1024, 3: 128}  # of new chunks, by the number of spatial axes
@@ -34,19 +33,19 @@ class Store(NamedTuple):
 def read_zarr(path: Path, request: Request) -> Raster:
     zarr, da = import_extra("zarr", "Zarr"), import_extra("dask.array", "Zarr")
     # Workers have working folders of their own.
-    array, group = zarr.open(path.resolve(), mode="r"), None
+    array, group, levels = zarr.open(path.resolve(), mode="r"), None, []
     if isinstance(array, zarr.Group):
         group = array.attrs.asdict()
-        if (level := first_level(group)) is None:
+        if not (levels := levels_of(group)):
             members = ", ".join(sorted(array.keys())) or "nothing"
             raise ValueError(f"it is a group, so name an array in it; it holds {members}")
-        array = array[level]
+        array = array[levels[0]]
     if array.dtype.kind not in "biufc" or not array.ndim:
         raise ValueError(f"it holds {array.dtype} of shape {array.shape}, not an array of numbers")
     request.admit(array.shards or array.chunks)
     attributes = array.attrs.asdict()
     own_names = getattr(array.metadata, "dimension_names", None)
-    names = axis_names(group) if group else own_names or attributes.get("_ARRAY_DIMENSIONS")
+    names = axis_names(group) if group else own_names or attributes.get(DIMENSIONS)
     ours = attributes.pop(_OURS, {})
     if ours.get("version", _VERSION) > _VERSION:
         raise ValueError(
@@ -55,7 +54,7 @@ def read_zarr(path: Path, request: Request) -> Raster:
         )
     pixels = da.from_array(array, array.chunks, name=unique_name("zarr"), inline_array=True)
     raster = plain_raster(
-        pixels.astype(array.dtype.newbyteorder("=")), ours.get("axes") or _axes(names)
+        pixels.astype(array.dtype.newbyteorder("=")), ours.get("axes") or axes_named(names)
     )
     if len(raster.axes) != array.ndim:
         raise ValueError(f"it names the axes {raster.axes}, but its shape is {array.shape}")
@@ -65,7 +64,10 @@ def read_zarr(path: Path, request: Request) -> Raster:
     if array.metadata.zarr_format == 2:
         separator = array.metadata.dimension_separator
         options["chunk_key_encoding"] = {"name": "v2", "separator": separator}
-    nodata = ours.get("nodata", attributes.get("nodata", attributes.get("_FillValue")))
+    # In our own stores and in OME-Zarr, a fill value of 0 does not hide zeros.
+    has_marker = array.metadata.zarr_format == 2 and not ours and group is None
+    nodata = nodata_in(attributes, array.metadata.fill_value if has_marker else None, array.dtype)
+    nodata = nodata if ours.get("nodata") is None else ours["nodata"]
     return replace(
         raster,
         colour=ours.get("colour", raster.colour),
@@ -73,13 +75,29 @@ def read_zarr(path: Path, request: Request) -> Raster:
         premultiplied=ours.get("premultiplied", False),
         spacing=spacing_of(group) if group else ours.get("spacing", {}),
         nodata=nodata if isinstance(nodata, int | float) else None,
+        left_behind="its reduced levels" if len(levels) > 1 else "",
         native=Store(options, attributes, group),
     )
 
 
-def _axes(names: Any) -> str | None:
-    letters = "".join(_LETTERS.get(str(name).lower(), "Q") for name in names or ())
-    return letters if are_sound(letters) else None
+def becomes_ome(path: PathLike, raster: Raster) -> bool:
+    """Whether the name asks for an OME-Zarr image, and the raster does not come from one."""
+    is_ome = isinstance(raster.native, Store) and raster.native.group is not None
+    return Path(path).name.lower().endswith(".ome.zarr") and not is_ome
+
+
+def _in_ome_order(raster: Raster, parts: list[Any]) -> tuple[Raster, list[Any]]:
+    """The raster and its `parts`, of which those with an axis less lack S."""
+    ranks = ["tczyx".index(name) for name in ome_names(raster.axes)]
+
+    def moved(part: Any) -> Any:
+        is_whole = part.ndim == len(ranks)
+        own = [rank for rank, a in zip(ranks, raster.axes, strict=True) if is_whole or a != "S"]
+        return part.transpose(np.argsort(own).tolist())
+
+    axes = "".join(raster.axes[axis] for axis in np.argsort(ranks))
+    parts = [None if part is None else moved(part) for part in parts]
+    return replace(raster, pixels=moved(raster.pixels), axes=axes), parts
 
 
 def write_zarr(
@@ -90,19 +108,26 @@ def write_zarr(
     parts: list[Any],
     progress: bool,
 ) -> Losses:
-    """Store ``encode(values, holes, alpha)`` for each chunk of these `parts`.
+    """Store ``encode(axes, values, holes, alpha)`` for each chunk of these `parts`.
 
     No two tasks share a file and each may run twice, so a cluster can lose workers meanwhile.
     """
     import_extra("zarr", "Zarr")
+    if is_new_image := becomes_ome(path, raster):
+        raster, parts = _in_ome_order(raster, parts)
     with replacing_store(path) as temporary:
-        target = _created(temporary, raster, dtype, parts[0])
+        store = raster.native
+        if is_new_image or not isinstance(store, Store):
+            store = _new_store(raster, parts[0], is_new_image)
+        with blaming(path):
+            target = _created(temporary, raster, dtype, store)
         sides = list(target.shards or target.chunks)
         samples = raster.axes.find("S") if parts[2] is not None else None
         if samples is not None:  # alpha joins the colours in each task
             sides[samples] = target.shape[samples]
         arrays = [_in_chunks(part, sides, samples) for part in parts]
-        job = partial(_store_chunk, target, tuple(sides), encode, samples)
+        encode, guard = partial(encode, raster.axes), partial(adding_to, temporary, path)
+        job = partial(_store_chunk, target, guard, tuple(sides), encode, samples)
         return Losses(*map(sum, zip(*gather_chunks(job, arrays, "write", progress), strict=True)))
 
 
@@ -118,6 +143,7 @@ def _in_chunks(part: Any, sides: list[int], samples: int | None) -> Any:
 
 def _store_chunk(
     target: Any,
+    guard: Callable[[], Any],
     sides: Shape,
     encode: Callable[..., tuple[Array, Losses]],
     samples: int | None,
@@ -127,30 +153,41 @@ def _store_chunk(
     alpha: Array | None,
 ) -> Losses:
     pixels, losses = encode(values, holes, None if alpha is None else alpha.squeeze(samples))
-    target[tuple(slice(i * n, (i + 1) * n) for i, n in zip(index, sides, strict=True))] = pixels
+    with guard():
+        target[tuple(slice(i * n, (i + 1) * n) for i, n in zip(index, sides, strict=True))] = pixels
     return losses
 
 
-def _created(path: Path, raster: Raster, dtype: np.dtype[Any], values: Any) -> Any:
+def _new_store(raster: Raster, values: Any, is_ome: bool) -> Store:
+    shape, axes = raster.pixels.shape, known_letters(raster.axes)
+    side = _SIDES[sum(letter in axes for letter in "ZYX")]
+    sides = [
+        n if a in "CS" else min(n, side) if a in "ZYX" else 1
+        for a, n in zip(axes, shape, strict=True)
+    ]
+    chunks = values.chunksize if is_lazy(values) and values.shape == shape else sides
+    names = ome_names(axes) if is_ome else names_of_axes(axes)
+    options = {"zarr_format": 3, "chunks": tuple(chunks), "dimension_names": names}
+    old = raster.native.attributes if isinstance(raster.native, Store) else {}
+    attributes = {key: value for key, value in old.items() if key != DIMENSIONS}
+    return Store(options, attributes, new_image(raster) if is_ome else None)
+
+
+def _created(path: Path, raster: Raster, dtype: np.dtype[Any], store: Store) -> Any:
     import zarr
 
-    store, shape, axes = raster.native, raster.pixels.shape, known_letters(raster.axes)
-    if not isinstance(store, Store):
-        side = _SIDES[sum(letter in axes for letter in "ZYX")]
-        sides = [
-            n if a in "CS" else min(n, side) if a in "ZYX" else 1
-            for a, n in zip(axes, shape, strict=True)
-        ]
-        names = [f"q{i}" if a == "Q" else a.lower() for i, a in enumerate(axes)]
-        chunks = values.chunksize if is_lazy(values) and values.shape == shape else sides
-        store = Store({"chunks": tuple(chunks), "dimension_names": names}, {}, None)
-    options = {"shape": shape, "dtype": dtype, **store.options}
-    options["attributes"] = {**store.attributes, _OURS: _our_attribute(raster)}
+    options = {"shape": raster.pixels.shape, "dtype": dtype, **store.options}
+    attributes = with_nodata(store.attributes, raster.nodata, dtype)
+    options["attributes"] = attributes | {_OURS: _our_attribute(raster)}
     if store.group is None:
+        if options["zarr_format"] == 2:  # where xarray hides whatever equals the fill value
+            is_float = dtype.kind == "f"
+            options["fill_value"] = np.nan if raster.nodata is None and is_float else raster.nodata
+            options["config"] = {"write_empty_chunks": options["fill_value"] is None}
         return zarr.create_array(path, **options)
     version, attributes = options.pop("zarr_format"), only_first_level(store.group)
     group = zarr.create_group(path, zarr_format=version, attributes=attributes)
-    return group.create_array(first_level(attributes), **options)
+    return group.create_array(levels_of(attributes)[0], **options)
 
 
 def _our_attribute(raster: Raster) -> dict[str, Any]:

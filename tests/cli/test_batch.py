@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -47,7 +48,8 @@ def test_bad_files_cost_one_line_each_and_stop_nothing(run):
     assert errors == [
         "sparsesig: cut.png cannot be read as PNG: it is cut off",
         "sparsesig: absent.png: No such file or directory",
-        "sparsesig: text.tif is not a TIFF, PNG, JPEG, BMP, WebP or .npy file",
+        "sparsesig: text.tif is not a TIFF, PNG, JPEG, BMP, WebP, NumPy, FITS, WAV, HDF5, NIfTI "
+        "or MRC file",
     ]
 
 
@@ -155,3 +157,40 @@ def test_progress_shows_on_a_terminal_only(run, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert "2/2" in run(f"{COPY} a.png b.png -o shown").errors[-1]
     assert not run(f"{COPY} a.png b.png -o hidden --no-progress").errors
+
+
+def test_what_a_folder_run_passes_over_is_named(run):
+    make("in/a.png", "in/more/b.png")
+    Path("in/scan.czi").write_text("")
+    status, out, _ = run(f"{COPY} in -o out")
+    assert (status, "passed over scan.czi" in out, "passed over more" in out) == (0, True, True)
+
+
+def test_files_of_every_field_keep_their_names_or_take_a_format(run):
+    make("in/a.fits.gz", "in/b.nii.gz", "in/c.mrc", "in/d.h5")
+    assert run(f"{COPY} in -o same").status == run(f"{COPY} in -o new --format nii").status == 0
+    assert (names_in("same"), names_in("new")) == (names_in("in"), [f"{n}.nii" for n in "abcd"])
+    assert [value_of(f"new/{name}.nii") for name in "abcd"] == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("words", ["denoise a.png -o out", "detect a.png b.png -o out/all.csv"])
+def test_a_read_only_target_is_found_before_the_work(run, monkeypatch, words):
+    def refuse(path):  # permissions do not bind root
+        raise PermissionError(13, "Read-only file system", str(path))
+
+    make("a.png", "b.png", "out/other.png")
+    monkeypatch.setattr(Path, "touch", refuse)
+    status, out, (error,) = run(words)
+    assert (status, out, error.endswith("Read-only file system")) == (1, "", True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a shell")
+@pytest.mark.parametrize("closing", [">&- 2>&-", "2>&1"])
+def test_the_work_is_done_although_nobody_reads_the_output(run, closing):
+    make("a.png", "b.png")
+    reader, writer = os.pipe()
+    os.close(reader)
+    line = f'"$0" -m sparsesig {COPY} a.png b.png -o out --progress {closing}'
+    status = subprocess.call(["sh", "-c", line, sys.executable], stdout=writer)
+    os.close(writer)
+    assert (status, names_in("out")) == (0, ["a.png", "b.png"])

@@ -8,6 +8,7 @@ import dask.array as da
 import numpy as np
 import psutil
 import pytest
+import tifffile
 import zarr
 from distributed import LocalCluster
 
@@ -168,3 +169,22 @@ def test_a_store_beyond_the_memory_limit_survives_the_loss_of_a_worker(run, rng,
             assert np.abs(result.blocks[index] - index - expected).max() < 1e-3
         else:
             assert np.isnan(result.blocks[index]).all()
+
+
+def test_a_scheduler_without_workers_is_pointed_out(run):
+    np.save("a.npy", np.eye(4))
+    local = {"host": "127.0.0.1", "dashboard_address": None}
+    options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, scheduler_kwargs=options, **local) as empty:
+        outcome = run("denoise a.npy -o b.npy --sigma 0 -q --scheduler", empty.scheduler_address)
+    assert (outcome.status, "has no workers" in outcome.errors[0]) == (0, True)
+
+
+def test_an_internal_mask_reaches_a_cluster(run, rng, cluster):
+    valid = rng.random((24, 24)) > 0.1
+    with tifffile.TiffWriter("a.tif") as file:
+        file.write(100 * valid.astype(np.uint8), metadata=None)
+        file.write(valid, photometric="mask", subfiletype=4, metadata=None)
+    assert run(f"{DENOISE} a.tif -o b.tif --sigma 9 --scheduler", cluster.scheduler_address)[0] == 0
+    np.testing.assert_array_equal(tifffile.imread("b.tif", key=0), 100 * valid)
+    np.testing.assert_array_equal(tifffile.imread("b.tif", key=1), valid)

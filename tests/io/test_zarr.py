@@ -5,6 +5,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import tifffile
+import xarray
 import zarr
 
 import sparsesig as ss
@@ -156,3 +157,65 @@ def test_without_the_extra_the_error_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "zarr", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[dask\]"'):
         ss.io.write(tmp_path / "a.zarr", [1])
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize(
+    ("stored", "marker", "dtype"),
+    [
+        ("f4", -9999, None),
+        ("i2", -1, None),
+        ("i2", -1, "f4"),
+        ("f4", -9999, "u1"),
+        ("f4", None, None),
+    ],
+)
+def test_xarray_sees_the_same_values_missing(copied, version, stored, marker, dtype):
+    field = np.array([[0, 0, 5], [0, 0, np.nan]]) + (dtype == "u1")
+    encoding = {"dtype": stored, "chunks": (2, 2)} | ({"_FillValue": marker} if marker else {})
+    options = {"zarr_format": version, "consolidated": False}
+    xarray.Dataset({"t": (("y", "x"), field)}).to_zarr(
+        "a.zarr", encoding={"t": encoding}, **options
+    )
+    image = copied("a.zarr/t", "a.zarr/copy.zarr", dtype=dtype)
+    assert (image.axes, image.nodata) == ("YX", marker)
+    np.testing.assert_array_equal(xarray.open_zarr("a.zarr", **options)["copy.zarr"], field)
+    assert np.ma.masked_invalid(ss.io.read("a.zarr/copy.zarr").data.compute()).count() == 5
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_xarray_sees_true_zeros(copied, version):
+    counts, options = np.eye(4, dtype="i4"), {"zarr_format": version, "consolidated": False}
+    xarray.Dataset({"n": (("y", "x"), counts)}).chunk(2).to_zarr("a.zarr", **options)
+    assert copied("a.zarr/n", "a.zarr/copy.zarr").nodata is None
+    result = xarray.open_zarr("a.zarr", **options)["copy.zarr"]
+    np.testing.assert_array_equal(result.values, counts, strict=True)
+
+
+@pytest.mark.parametrize("source", ["a.tif", "a.zarr"])
+@pytest.mark.parametrize(
+    ("axes", "names", "order"),
+    [("YXS", "cyx", (2, 0, 1)), ("ZCYX", "czyx", (1, 0, 2, 3)), ("QYXS", "tcyx", (0, 3, 1, 2))],
+)
+def test_a_name_that_ends_in_ome_zarr_gives_an_ome_image(copied, rng, source, axes, names, order):
+    ss.io.write(source, pixels := rng.integers(0, 255, (2, 3, 5, 4)[-len(axes) :], "u1"), axes=axes)
+    copied(source, "b.ome.zarr")
+    group = zarr.open_group("b.ome.zarr")
+    (image,) = group.attrs["ome"]["multiscales"]
+    assert [axis["name"] for axis in image["axes"]] == list(names)
+    assert [axis["type"] for axis in image["axes"][-2:]] == ["space"] * 2
+    array = group[image["datasets"][0]["path"]]
+    assert (group.attrs["ome"]["version"], array.metadata.dimension_names) == ("0.5", tuple(names))
+    np.testing.assert_array_equal(array[:], pixels.transpose(order))
+    assert (ss.io.read("b.ome.zarr").alpha is None) == ("S" not in axes)
+
+
+def test_every_unit_of_length_in_ome_zarr_is_known(tmp_path):
+    units = {"t": "second", "z": "centimeter", "y": "angstrom", "x": "picometer"}
+    level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [2] * 4}]}
+    image = {"axes": [{"name": a, "unit": unit} for a, unit in units.items()], "datasets": [level]}
+    group = zarr.create_group(tmp_path / "a.zarr", attributes={"multiscales": [image]})
+    group.create_array("0", data=np.ones((1, 2, 2, 2)))
+    assert ss.io.read(tmp_path / "a.zarr").spacing == pytest.approx(
+        {"Z": 2e4, "Y": 2e-4, "X": 2e-6}
+    )

@@ -29,6 +29,7 @@ HOOKS = {
     """,
     ss.penalties.Penalty: "_value _prox _dual_norm _conjugate",
     ss.losses.Loss: "_value _gradient _conjugate",
+    ss.priors.Prior: "_denoise _reach",
     ss.spikes.Model: "_atoms _correlate _trend",
     ss.features.Family: "_draw _evaluate",
 }

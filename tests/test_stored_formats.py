@@ -214,11 +214,9 @@ def test_a_record_is_saved_again_with_every_field(kind, tmp_path):
 
 def test_whatever_saves_or_takes_a_seed_has_an_example():
     modules = filter(inspect.ismodule, (getattr(ss, name) for name in ss.__all__))
-    public = {name: getattr(module, name) for module in modules for name in module.__all__}
-    assert {value for value in public.values() if hasattr(value, "save")} == {*RECORDS}
-    seeded = {
-        name for name, value in public.items() if "seed" in inspect.signature(value).parameters
-    }
+    public = [(name, getattr(module, name)) for module in modules for name in module.__all__]
+    assert {value for _, value in public if hasattr(value, "save")} == {*RECORDS}
+    seeded = {name for name, value in public if "seed" in inspect.signature(value).parameters}
     assert seeded - {"Measurements"} == {*SEEDED, "SinglePixelCamera", "decode", "encode"}
 
 

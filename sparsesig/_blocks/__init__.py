@@ -13,7 +13,7 @@ from ._arrays import (
     rechunked,
     unique_name,
 )
-from ._image import Image
+from ._image import Image, MemoryImage
 from ._lazy_image import SMALL, LazyImage, open_image
 from ._running import gather_chunks, in_memory, single_threaded
 from ._sampling import is_informative, mosaic
@@ -29,6 +29,7 @@ __all__ = [
     "LazyArray",
     "LazyImage",
     "LazyStack",
+    "MemoryImage",
     "Tiling",
     "by_chunk",
     "checked_lazy",

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, Shape
-from .._core.channels import Layout, as_channels, like_input
+from .._core.channels import Layout, like_input
 from .._core.progress import progress_bar
 from .._core.tiling import Tile
 from ._sampling import is_informative, spread_windows
@@ -47,9 +47,9 @@ class Image(ABC):
 
 
 class MemoryImage(Image):
-    def __init__(self, data: ArrayLike, channel_axis: int | None, name: str = "data") -> None:
-        self._data = data
-        self._stack, self.layout = as_channels(data, channel_axis, name)
+    def __init__(self, stack: Array, layout: Layout, data: ArrayLike = ()) -> None:
+        """Results are masked where the user's `data` is."""
+        self._stack, self.layout, self._data = stack, layout, data
         self.shape = self._stack.shape[1:]
 
     @property

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.arrays import Array, Shape, as_array, working_dtype
-from .._core.channels import Layout, layout_of
+from .._core.channels import Layout, as_channels, layout_of
 from .._core.warnings import warn
 from ._arrays import LazyArray, checked_lazy, chunked_like, is_lazy, rechunked, unique_name
 from ._grid import working_chunks
@@ -141,7 +141,9 @@ class _Intake(NamedTuple):
 
 def open_image(data: Any, channel_axis: int | None, name: str = "data") -> Image:
     """Take in a user's NumPy or Dask array, in which NaN and masked entries are allowed."""
-    return (LazyImage if is_lazy(data) else MemoryImage)(data, channel_axis, name)
+    if is_lazy(data):
+        return LazyImage(data, channel_axis, name)
+    return MemoryImage(*as_channels(data, channel_axis, name), data)
 
 
 def _mapped(

@@ -1,7 +1,8 @@
 """The one loop over the tiles of an array in memory, be it a whole image or a chunk of one."""
 
+import sys
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -32,7 +33,11 @@ class Block(NamedTuple):
         spans = list(zip(self.corner, self.stack.shape[1:], self.image_shape, strict=True))
         if all(0 <= start <= size - n for start, n, size in spans):
             return tuple(slice(start, start + n) for start, n, _ in spans)
-        return np.ix_(*(np.arange(start, start + n) % size for start, n, size in spans))
+        return cast(Box, np.ix_(*(np.arange(at, at + n) % size for at, n, size in spans)))
+
+    def box_in(self, outer: "Block") -> Box:
+        spans = zip(self.corner, outer.corner, self.stack.shape[1:], strict=True)
+        return tuple(slice(at - origin, at - origin + n) for at, origin, n in spans)
 
     def part(self, tile: Tile) -> "Block":
         corner = tuple(at + span.start for at, span in zip(self.corner, tile.outer, strict=True))
@@ -46,14 +51,16 @@ Work: TypeAlias = Callable[[Block], Array]
 class Tiling(NamedTuple):
     """How a task wants an image cut. With `wrap`, margins at its edges come from the opposite."""
 
-    most_pixels: int
+    most_pixels: int | None  # None if the work makes tiles of its own
     margin: int
     wrap: bool = False
 
+    def pixels_for(self, channels: int) -> int:
+        return (self.most_pixels or sys.maxsize) * _FREE_CHANNELS // max(channels, _FREE_CHANNELS)
+
     def tiles(self, shape: Shape) -> list[Tile]:
         """For a stack of `shape`."""
-        most = self.most_pixels * _FREE_CHANNELS // max(shape[0], _FREE_CHANNELS)
-        return tiles(shape[1:], most, self.margin)
+        return tiles(shape[1:], self.pixels_for(shape[0]), self.margin)
 
 
 def map_tiles(

@@ -22,7 +22,7 @@ class Damage:
             before = (slice(None),) * axis
             shifted = (touched[*before, shift : shift + count] for shift in range(size))
             touched = reduce(np.logical_or, shifted)
-        self._touched = touched
+        self._touched = touched | everywhere
         self._centres = touched.size if everywhere else np.flatnonzero(touched)
 
     def corners(self, turn: int) -> Array:

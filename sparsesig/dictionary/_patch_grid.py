@@ -16,6 +16,8 @@ from ._dictionary import Dictionary, overcomplete_dct
 # From the corners of patches to an estimate of each, and its weight.
 Estimator: TypeAlias = Callable[[Array], tuple[Array, Array]]
 
+BATCH = 512
+PATCHES_PER_ATOM = 8  # with fewer, atoms would memorise the damage, so the cosines stay
 _BLOCKS_IN_HAND = 16  # for each worker
 _MOST_GREY_ATOMS = 256
 

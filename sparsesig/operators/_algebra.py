@@ -213,3 +213,22 @@ def _sandwich(middle: Spectrum | None, side: Operator) -> Spectrum | None:
     stays_real = side._forward(np.zeros(side.in_shape, np.float32)).dtype.kind != "c"
     basis = side if middle.basis is None else middle.basis @ side
     return Spectrum(middle.values, basis, middle.real and stays_real)
+
+
+def split_diagonal(A: Operator) -> tuple[Array, Operator]:
+    """The factors that A puts on each of its outputs last, and the operator before them."""
+    from ._diagonal import Diagonal, Identity
+
+    if isinstance(A, Diagonal):
+        return A.values, Identity(A.in_shape)
+    if isinstance(A, _Scaled):
+        factors, rest = split_diagonal(A.original)
+        return A.factor * factors, rest
+    if isinstance(A, _Product):
+        outer, left = split_diagonal(A.left)
+        if isinstance(left, Identity):
+            factors, rest = split_diagonal(A.right)
+            return outer * factors, rest
+        if left is not A.left:
+            return outer, left @ A.right
+    return np.ones(()), A

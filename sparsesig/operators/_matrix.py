@@ -1,13 +1,22 @@
 """Dense and sparse matrices as operators."""
 
+import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._core.arrays import Array, as_numbers, on_parts, real_dtype, require_finite, working_dtype
-from .._core.checks import as_integer
+from .._core.arrays import (
+    Array,
+    Shape,
+    as_numbers,
+    on_parts,
+    real_dtype,
+    require_finite,
+    working_dtype,
+)
+from .._core.checks import ShapeLike, as_integer, as_shape
 from ._base import Entries, Operator
 
 # Up to this many entries an exact norm costs less than searching for a step.
@@ -23,6 +32,9 @@ class Matrix(Operator):
         A large dense matrix is shared, not copied: do not change it while the operator is in use.
     n_tasks : int, optional
         Act on arrays of shape ``(columns, n_tasks)`` instead of on vectors.
+    in_shape, out_shape : tuple of int, optional
+        Act on arrays of `in_shape`, with a column for each entry in C order, and give arrays of
+        `out_shape`. Image priors need this to treat a system matrix's unknown as an image.
 
     Examples
     --------
@@ -31,22 +43,32 @@ class Matrix(Operator):
     array([3., 1.])
     """
 
-    def __init__(self, array: Any, *, n_tasks: int | None = None) -> None:
+    def __init__(
+        self,
+        array: Any,
+        *,
+        n_tasks: int | None = None,
+        in_shape: ShapeLike | None = None,
+        out_shape: ShapeLike | None = None,
+    ) -> None:
         self._array: Any = _as_sparse(array) if sparse.issparse(array) else _as_dense(array)
         self._by_precision = {real_dtype(self._array): self._array}
         tasks = () if n_tasks is None else (as_integer(n_tasks, "n_tasks"),)
         rows, columns = self._array.shape
-        self.in_shape, self.out_shape = (columns, *tasks), (rows, *tasks)
-        self._n_tasks = tasks[0] if tasks else 1
+        if tasks and not (in_shape is None and out_shape is None):
+            raise ValueError("n_tasks cannot be combined with in_shape or out_shape")
+        self.in_shape = (*_shape_of(in_shape, columns, "in_shape", "columns"), *tasks)
+        self.out_shape = (*_shape_of(out_shape, rows, "out_shape", "rows"), *tasks)
+        self._n_tasks, self._flat = tasks[0] if tasks else 1, (-1, *tasks)
 
     def _forward(self, x: Array) -> Array:
-        return _multiply(self._like(x), x)
+        return _multiply(self._like(x), x.reshape(self._flat)).reshape(self.out_shape)
 
     def _adjoint(self, y: Array) -> Array:
-        matrix = self._like(y)
+        matrix, y = self._like(y), y.reshape(self._flat)
         if matrix.dtype.kind == "c":
-            return _multiply(matrix.T, y.conj()).conj()
-        return _multiply(matrix.T, y)
+            return _multiply(matrix.T, y.conj()).conj().reshape(self.in_shape)
+        return _multiply(matrix.T, y).reshape(self.in_shape)
 
     def _norm_bound(self) -> float | None:
         rows, columns = self._array.shape
@@ -87,6 +109,13 @@ def column_lengths(matrix: Entries) -> Array:
         return np.sqrt(abs(matrix).astype(float).power(2).sum(axis=0))
     parts = (matrix.real, matrix.imag) if matrix.dtype.kind == "c" else (matrix,)
     return np.sqrt(sum(np.einsum("ij,ij->j", part, part, dtype=float) for part in parts))
+
+
+def _shape_of(shape: ShapeLike | None, count: int, name: str, counted: str) -> Shape:
+    shape = (count,) if shape is None else as_shape(shape, name)
+    if math.prod(shape) != count:
+        raise ValueError(f"{name} is {shape}, but the matrix has {count} {counted}")
+    return shape
 
 
 def _multiply(matrix: Any, x: Array) -> Array:

@@ -55,3 +55,8 @@ class Spectrum:
         if other._uniform is not None or self.basis == other.basis:
             return Spectrum(self.values + other.values, self.basis, self.real and other.real)
         return None
+
+
+def spectral_product(spectrum: Spectrum, factors: float | Array, x: Array) -> Array:
+    """Apply the matrix with `factors`, a function of its values, as the eigenvalues."""
+    return spectrum._multiply(x, factors)

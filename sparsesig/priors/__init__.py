@@ -3,8 +3,9 @@
 from ._base import Prior
 from ._dct import DCT
 from ._dictionary import Dictionary
+from ._frame import Frame
 from ._grouped import LowRank, NonLocal
 from ._tv import TV
 from ._wavelet import Wavelet
 
-__all__ = ["DCT", "TV", "Dictionary", "LowRank", "NonLocal", "Prior", "Wavelet"]
+__all__ = ["DCT", "TV", "Dictionary", "Frame", "LowRank", "NonLocal", "Prior", "Wavelet"]

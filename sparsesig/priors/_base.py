@@ -38,7 +38,7 @@ class Prior(Immutable, ABC):
 
     A subclass defines ``_denoise``. It receives a float32 array of shape (channels, *spatial) whose
     noise has a standard deviation of 1, must not write to it, and returns the clean estimate. It
-    may also define ``_reach``, ``_mixes_channels`` and ``_penalty``. Check it with
+    may also define ``_reach``. Check it with
     `sparsesig.testing.check_prior`.
 
     References
@@ -82,8 +82,8 @@ class Prior(Immutable, ABC):
         """For stacks that stand for ``origin + unit * stack`` in the user's units."""
         return self
 
-    def _in_rounds(self, gaps: Gaps | None) -> Shrinkage:
-        """For a run of ever better estimates. It may be weaker, and carry work between calls."""
+    def _in_rounds(self, shape: Shape, gaps: Gaps | None) -> Shrinkage:
+        """For ever better estimates of one stack. It may be weaker, and keep work between calls."""
         return self._shrunk
 
     def _shrunk(self, stack: Array, level: float) -> Array:

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from .._core.arrays import Array
+import numpy as np
+
+from .._core.arrays import Array, Shape
 from .._patches.shapes import without_thin_axes
-from ._base import Prior
+from ._base import Gaps, Prior, Shrinkage
 
 if TYPE_CHECKING:
     from ..dictionary import Dictionary as Atoms
@@ -53,6 +55,17 @@ class Dictionary(Prior):
 
         clean = denoise_with_dictionary(without_thin_axes(noisy), dictionary=self._atoms)
         return clean.reshape(noisy.shape)
+
+    def _reach(self, ndim: int) -> int:
+        """Atoms that are still to be learned need surroundings to learn from."""
+        return super()._reach(ndim) * (1 if self._atoms or ndim == 1 else 2)
+
+    def _in_rounds(self, shape: Shape, gaps: Gaps | None) -> Shrinkage:
+        from ..dictionary._internal import SparseFits
+
+        if gaps is None:
+            return SparseFits(np.zeros(shape, bool), self._atoms, everywhere=True)
+        return SparseFits(gaps.missing, self._atoms, everywhere=not gaps.rest_is_exact)
 
     def _settled(self, noisy: Callable[[], Array]) -> Prior:
         from ..dictionary._internal import dictionary_for

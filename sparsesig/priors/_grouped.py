@@ -14,7 +14,8 @@ from .._core.threads import worker_count
 from .._patches.filters import low_rank_noise, steepening, thresholded_noise
 from .._patches.groups import Groups, Search
 from .._patches.shapes import as_volume, fits_patches, is_solid, without_thin_axes
-from ._base import Prior
+from ._base import Gaps, Prior, Shrinkage
+from ._low_rank_rounds import GroupShrinkage, HankelShrinkage
 from ._wavelet import denoise_wavelet
 
 _HARD_THRESHOLD = 2.5
@@ -79,6 +80,12 @@ class LowRank(Prior):
 
     def _denoise(self, noisy: Array) -> Array:
         return _at_all_scales(_low_rank_passes, noisy)
+
+    def _in_rounds(self, shape: Shape, gaps: Gaps | None) -> Shrinkage:
+        sides = tuple(n for n in shape[1:] if n > 1)
+        if fits_patches(sides):
+            return GroupShrinkage(gaps)
+        return HankelShrinkage(gaps) if gaps and len(sides) == 1 else self._shrunk
 
 
 def _at_all_scales(finest: Callable[[Array], Array], noisy: Array) -> Array:

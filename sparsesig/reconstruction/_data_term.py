@@ -1,23 +1,30 @@
-"""Pull an estimate toward the data, as cheaply as the operator's structure allows."""
+"""All that is known about the measurements, as a weight for each."""
 
+import copy
 import math
-from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Array, real_dtype
-from .._core.vectors import add_scaled, inner, norm, squared_norm
-from ..operators import Operator
-from ..solvers._internal import conjugate_gradients
+from .._core.arrays import Array, in_precision_of
+from .._core.channels import Layout
+from .._core.vectors import inner, squared_norm
+from ..noise import NoiseModel
+from ..noise._internal import lone_pixels
+from ..operators import Identity, Operator
+from ..operators._internal import split_diagonal
+from ..priors._internal import Gaps
+from ._data_step import DataStep
+from ._uncertainty import Uncertainty
+from ._units import Units
 
-Map = Callable[[Array], Array]
-
-_PLAIN_STEPS = 6
-_PRECONDITIONED_STEPS = 3
-_PRECONDITIONER_FLOOR = 5e-3  # a nearby spectrum is wrong at the borders, most where it is least
-_LEAST_DAMPING = 1e-5  # relative to the largest eigenvalue; single precision resolves no less
+_LEAST_VARIANCE = 1e-4  # relative to the mean; no measurement counts for more than this allows
+_LEAST_SHOT_VARIANCE = 0.05  # the same where it hangs on a mean that is only estimated
+_TRUSTED_SHARE = 0.8  # the few most exact measurements do not set the typical noise
+_OUTLYING = 4.5  # in standard deviations; Gaussian noise gets there once in 150,000 samples
+_SHARP = 0.6  # an image with this flatness is too sharp to tell outliers from detail by a residual
+_SAMPLE_SIZE = 1 << 16
 
 
 class Conditioning(NamedTuple):
@@ -28,109 +35,188 @@ class Conditioning(NamedTuple):
 
 
 class DataTerm:
-    """The fit of ``A x`` to `y`, for a real or a complex unknown.
+    """The weighted squared error of ``A x`` against `y`, in which NaN is missing.
 
-    If `counts` is true, y holds photon counts, and squared errors are weighted by their inverse
-    means: iterated, that minimises the Poisson loss.
+    The weights are inverse variances, renewed from each new estimate. Iterated, that maximises the
+    likelihood of photon counts, takes clipped values as bounds, and gives outliers a sparse term.
+
+    The attributes are in `units` and in single precision, with any last factor of the operator
+    moved into the weights. `sigma` is the noise at which a weight is 1, and `weights` is None if
+    all are. `lower` is the bound on the unknown, if it has one.
     """
 
-    def __init__(self, A: Operator, y: Array, *, real: bool = False, counts: bool = False) -> None:
-        self.A, self.y, self.counts = A, y, counts
-        back = A._adjoint(y)
-        self.is_complex = back.dtype.kind == "c" and not real
-        self.dtype = back.dtype if self.is_complex else real_dtype(back)
-        # A spectrum describes the complex problem, and no longer holds once its real part is taken.
-        structured = not counts and self.dtype == back.dtype
-        self._outer = A._outer_spectrum() if structured else None
-        self._normal = A._normal_spectrum() if structured else None
-        self._nearby = A._nearby_spectrum() if self.dtype == back.dtype else None
-        self._last_solution: Array | None = None
+    def __init__(
+        self,
+        A: Operator,
+        y: Array,
+        noise: Uncertainty,
+        channel_axis: int | None = None,
+        *,
+        real: bool = False,
+        nonnegative: bool = False,
+    ) -> None:
+        factors, self.A = split_diagonal(A)
+        self.known = ~np.isnan(y) & _measured(self.A) & (factors != 0)
+        if not self.known.any():
+            raise ValueError("A is zero wherever y is known, so y says nothing about the unknown")
+        y, factors = np.where(self.known, y, 0), in_precision_of(y, np.where(factors, factors, 1))
+        bare = y / factors
+        is_complex = self.A._adjoint(bare).dtype.kind == "c"
+        self.layout = Layout(channel_axis, is_complex and not (real or nonnegative))
+        dtype = np.dtype(np.complex64 if self.layout.is_complex else np.float32)
+        self.solver = DataStep(self.A, dtype, is_complex and not self.layout.is_complex)
+        self._noise, self._parts = noise, 1 + (y.dtype.kind == "c")
+        if noise.outliers and self._parts == 1 and self._makes_images():
+            self.known &= ~self._lone(y)
+        self.units = Units(self.A, bare, factors, self.known, noise, self.layout, self.gain)
+        self.y = _single(self.known * self.units.measurements(bare))
+        floor = self.units.darkness(noise) if np.all(noise.gain > 0) and self._sees_light else None
+        if nonnegative:
+            floor = np.maximum(0 if floor is None else floor, 0 * self.units.origin)
+        self._floor = floor
+        self.lower = None if floor is None else _single(self.units.unknown(floor))
+        self._sides = _clipped(y, self.known, noise.limits)
+        self.mean_variance = float(self._sampled(noise.variance(y.real)).mean(dtype=float))
+        self.sigma = math.sqrt(_typical(self._sampled(self._variances(y.real))))
+        # Weights from the counts themselves would be biased, so those wait for an estimate.
+        flat = self.units.users_data(np.zeros((), np.float32)).real
+        self.weights = self._weights(self._variances(flat))
 
-    @cached_property
+    @property
     def gain(self) -> float:
-        """About the largest singular value."""
-        if spectrum := self._normal or self._nearby:
-            return math.sqrt(np.max(spectrum.values))
-        x = self._probe() + 1  # smooth arrays are often the most visible
-        for _ in range(10):
-            x = self._in_domain(self.A._normal(x / (norm(x) or 1)))
-        return math.sqrt(norm(x))
+        return self.solver.gain
 
     @cached_property
     def conditioning(self) -> Conditioning:
-        probe = self._probe()
-        image = self._in_domain(self.A._normal(probe)) / self.gain**2
+        probe, known = self.solver.probe(), self.known
+        image = self.solver.normal(probe, None if known.all() else known) / self.gain**2
         seen = inner(probe, image)
-        return Conditioning(
-            seen / probe.size, min(squared_norm(image) / seen, 1.0) if seen else 0.0
-        )
-
-    def first_guess(self) -> Array:
-        """The constant that fits best, plus a damped fit of the rest."""
-        ones = np.ones(self.A.in_shape, self.dtype)
-        response = self.A._forward(ones)
-        power = squared_norm(response)
-        visible = power > 1e-6 * self.gain**2 * ones.size
-        level = np.sum(response.conj() * self.y) / power if visible else 0
-        flat = self._in_domain(ones * level).astype(self.dtype)
-        return self.step(flat, 0.05)
-
-    def step(self, centre: Array, damping: float) -> Array:
-        """Minimise ``||A x - y||^2 + damping * gain^2 * ||x - centre||^2``.
-
-        Without exact structure, a few conjugate-gradient steps go on from the last call's answer.
-        """
-        shift = max(float(damping), _LEAST_DAMPING) * self.gain**2
-        prediction = self.A._forward(centre)
-        residual = self.y - prediction
-        if spectrum := self._outer or self._normal:
-            inverse = partial(spectrum._multiply, factors=1 / (spectrum.values + shift))
-            if self._outer:
-                return centre + self._adjoint(inverse(residual))
-            return centre + inverse(self._adjoint(residual))
-        if self._nearby is None:
-            return centre + self._solve(
-                lambda x: self._in_domain(self.A._normal(x)) + shift * x, self._adjoint(residual)
-            )
-        # Solving among the measurements leaves what they cannot see, such as the margin beyond a
-        # blurred frame, exactly as the prior made it.
-        noise = shift * self._relative_variance(prediction) if self.counts else shift
-        factors = 1 / (self._nearby.values + max(shift, _PRECONDITIONER_FLOOR * self.gain**2))
-        inverse = partial(self._nearby._multiply, factors=np.asarray(factors, np.float32))
-        multiplier = self._solve(
-            lambda u: self.A._forward(self._adjoint(u)) + noise * u,
-            residual * self.measured,
-            lambda u: self.measured * inverse(u),
-        )
-        return centre + self._adjoint(multiplier)
+        flatness = min(squared_norm(image) / seen, 1.0) if seen else 0.0
+        return Conditioning(seen / probe.size, flatness)
 
     @cached_property
-    def measured(self) -> Array:
-        """Where the data depends on the unknown at all."""
-        probe = np.random.default_rng(0).standard_normal(self.A.in_shape, np.float32)
-        return self.A._forward(probe) != 0
+    def gaps(self) -> Gaps | None:
+        """If the unknown was measured sample by sample, and not everywhere."""
+        if not isinstance(self.A, Identity) or self.known.all():
+            return None
+        missing = Layout(self.layout.channel_axis, False).to_channels(~self.known)
+        return Gaps(np.concatenate([missing] * (1 + self.layout.is_complex)), self.sigma == 0)
 
-    def _solve(self, matrix: Map, target: Array, preconditioner: Map | None = None) -> Array:
-        start = None
-        if (last := self._last_solution) is not None:
-            image = matrix(last)
-            scale = inner(last, target) / (inner(last, image) or 1)
-            start, target = scale * last, add_scaled(target, -scale, image)
-        steps = _PLAIN_STEPS if preconditioner is None else _PRECONDITIONED_STEPS
-        solution = conjugate_gradients(
-            matrix, target, tol=1e-2, max_iter=steps, preconditioner=preconditioner
+    @property
+    def has_outliers(self) -> bool:
+        """Whether they are sought in the residuals."""
+        return self._noise.outliers and not (
+            self._makes_images() and self.conditioning.flatness > _SHARP
         )
-        self._last_solution = solution if start is None else start + solution
-        return self._last_solution
 
-    def _relative_variance(self, means: Array) -> Array:
-        return np.maximum(means / float(self.y[self.measured].mean()), 0.05)
+    def answer(self, x: Array) -> Array:
+        """In the user's units and precision."""
+        found = self.units.users_unknown(x)
+        if self._floor is None:
+            return found
+        return np.where(x > self.lower, np.maximum(found, self._floor), self._floor)
 
-    def _probe(self) -> Array:
-        return np.random.default_rng(0).choice([-1, 1], self.A.in_shape).astype(self.dtype)
+    def lam_ratio(self) -> float:
+        """A penalty's weight here, for a weight of 1 against the user's squared error."""
+        return self.units.unit * self._parts * self.sigma**2 / self.mean_variance
 
-    def _adjoint(self, residual: Array) -> Array:
-        return self._in_domain(self.A._adjoint(residual))
+    def without(self, held_out: Array) -> "DataTerm":
+        """The same term, with some more measurements missing."""
+        term = copy.copy(self)
+        term.__dict__.pop("gaps", None)
+        term.known, term.solver = self.known & ~held_out, self.solver.restarted()
+        term.weights = term.known * (np.float32(1) if self.weights is None else self.weights)
+        return term
 
-    def _in_domain(self, x: Array) -> Array:
-        return x if self.is_complex else np.ascontiguousarray(x.real)
+    def step(self, centre: Array, damping: float, slack: float = 0.0) -> Array:
+        """Minimise the weighted squared error plus ``damping * gain^2 * |x - centre|^2``."""
+        return centre + self.solver(self.y - self.A._forward(centre), self.weights, damping, slack)
+
+    def reweight(self, shrunk: Array, fitted: Array) -> None:
+        """From an estimate that has no noise, and one that explains all that it can of the data."""
+        if not (self._noise.signal_dependent or self._sides is not None or self.has_outliers):
+            return
+        needs_shrunk = self._noise.signal_dependent or self.conditioning.flatness > _SHARP
+        expected = self.A._forward(shrunk) if needs_shrunk else self.y
+        variances = self._variances(self.units.users_data(expected).real)
+        trust: Array = np.ones((), np.float32)
+        if self._sides is not None or self.has_outliers:
+            errors = self.A._forward(fitted) - self.y
+            if self.has_outliers:  # a sampling operator fits anything, outliers too
+                is_sampling = self.conditioning.flatness > _SHARP
+                trust = self._trust(expected - self.y if is_sampling else errors, variances)
+            if self._sides is not None:  # a bound pulls only while it is broken
+                trust = np.where(self._sides, self._sides * errors <= 0, trust)
+        self.weights = self._weights(variances, trust)
+
+    def _trust(self, errors: Array, variances: Array) -> Array:
+        """Reweighted L1 on the outliers: a squared error grows as its logarithm past a limit."""
+        noise = self._parts * variances if self.sigma else np.ones(())
+        squares = np.abs(errors) ** 2 / noise
+        usual = max(float(np.median(self._sampled(squares))) / 0.455, 1 if self.sigma else 1e-12)
+        limit = _OUTLYING**2 * usual
+        return (limit / np.maximum(squares, limit)) ** 2
+
+    def _variances(self, means: Array) -> Array:
+        """In our units, and of each real number, given means in the user's units."""
+        least = _LEAST_SHOT_VARIANCE if self._noise.signal_dependent else _LEAST_VARIANCE
+        variances = np.maximum(self._noise.variance(means), least * self.mean_variance)
+        return variances / (self._parts * self.units.stretch.astype(float) ** 2)
+
+    def _weights(self, variances: Array, trust: Array | float = 1.0) -> Array | None:
+        if self.sigma and np.ptp(variances) > 1e-4 * np.max(variances):
+            trust = trust * (self.sigma**2 / variances)
+        if self.known.all() and np.all(trust == 1):
+            return None
+        return (self.known * trust).astype(np.float32)
+
+    def _makes_images(self) -> bool:
+        """Whether y is a picture of the unknown, in which neighbours are alike."""
+        return len(self.A.in_shape) == len(self.A.out_shape) and self._sees_light
+
+    @cached_property
+    def _sees_light(self) -> bool:
+        """Whether a brighter unknown raises every measurement, as behind a lens or a mask."""
+        response = self.A._forward(np.ones(self.A.in_shape, np.float32))
+        return response.dtype.kind != "c" and bool(np.all(response > 0, where=self.known))
+
+    def _lone(self, y: Array) -> Array:
+        layout = Layout(self.layout.channel_axis, False)
+        variances = np.broadcast_to(self._noise.variance(y), y.shape)
+        model = NoiseModel(offset=layout.to_channels(variances))
+        stack = layout.to_channels(np.where(self.known, y, np.nan))
+        return layout.from_channels(lone_pixels(stack, model))
+
+    def _sampled(self, values: Array) -> Array:
+        """Some of those that belong to known measurements."""
+        if values.size == 1:
+            return values.ravel()
+        chosen = np.broadcast_to(values, self.known.shape)[self.known]
+        return chosen[:: chosen.size // _SAMPLE_SIZE * 2 + 1]
+
+
+def _measured(A: Operator) -> Array:
+    """Where the data depends on the unknown at all."""
+    if isinstance(A, Identity):
+        return np.ones((), bool)
+    return A._forward(np.random.default_rng(0).standard_normal(A.in_shape, np.float32)) != 0
+
+
+def _clipped(y: Array, known: Array, limits: tuple[float, float]) -> Array | None:
+    """1 where the true value is at least the measured one, and -1 where it is at most that."""
+    if not np.isfinite(limits).any():
+        return None
+    sides = known * ((y >= limits[1]).astype(np.int8) - (y <= limits[0]))
+    return sides if sides.any() else None
+
+
+def _typical(variances: Array) -> float:
+    """The variance that would give as much information if all measurements had it."""
+    if not variances.any():
+        return 0.0
+    capped = np.maximum(variances, np.quantile(variances, 1 - _TRUSTED_SHARE))
+    return 1 / float(np.mean(1 / capped))
+
+
+def _single(array: Array) -> Array:
+    return np.ascontiguousarray(array, np.complex64 if array.dtype.kind == "c" else np.float32)

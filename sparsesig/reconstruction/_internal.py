@@ -1,7 +1,16 @@
 """What the other packages may use besides the public names. It is no promise to users."""
 
-from ._plan import METHODS, Plan
-from ._shared_lam import with_shared_lam
-from ._units import Units
+from ._data_term import DataTerm
+from ._restoration import METHODS, Restoration
+from ._start import from_half_size, has_wide_hole
+from ._uncertainty import EXACT, Uncertainty
 
-__all__ = ["METHODS", "Plan", "Units", "with_shared_lam"]
+__all__ = [
+    "EXACT",
+    "METHODS",
+    "DataTerm",
+    "Restoration",
+    "Uncertainty",
+    "from_half_size",
+    "has_wide_hole",
+]

@@ -1,30 +1,43 @@
 """The front door of reconstruction."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, as_array
-from .._core.channels import layout_of
+from .._core.channels import Layout, layout_of
+from .._core.checks import as_nonnegative
 from .._core.threads import using_workers
 from ..noise import NoiseModel
-from ..noise._internal import as_level
-from ..operators import as_operator
+from ..operators import Operator, as_operator
 from ..operators._internal import OperatorLike
-from ._plan import Plan
+from ..priors._internal import PriorLike, chosen_prior
+from ..solvers import Result
+from ._data_term import DataTerm
+from ._operator_checks import warn_of_flattened_image, warn_of_wrong_adjoint
+from ._restoration import METHODS, Restoration
+from ._uncertainty import EXACT, as_uncertainty
+from ._validation import estimated_noise
 
 
 def reconstruct(
     A: OperatorLike,
     y: ArrayLike,
     *,
-    sigma: float | NoiseModel | None = None,
+    sigma: ArrayLike | NoiseModel | None = None,
     method: str = "auto",
+    prior: PriorLike | None = None,
+    strength: float = 1.0,
+    outliers: bool | None = None,
     lam: float | None = None,
     reweightings: int = 0,
     real: bool = False,
     nonnegative: bool = False,
     x0: ArrayLike | None = None,
     channel_axis: int | None = None,
+    callback: Callable[[Result], object] | None = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> Array:
@@ -33,20 +46,31 @@ def reconstruct(
     Parameters
     ----------
     A : Operator or matrix
-        Its ``in_shape`` must be the shape of the image, not a flattened one.
+        Its ``in_shape`` is the shape of the unknown. A matrix acts on vectors, so for an image wrap
+        it as ``sparsesig.operators.Matrix(A, in_shape=image_shape)``.
     y : array
-    sigma : float or NoiseModel, optional
-        The standard deviation of the white noise in `y`; 0 means none. By default it is estimated
-        from held-out measurements, which is less exact than knowing it.
+        NaN and masked entries are missing.
+    sigma : float, array or NoiseModel, optional
+        The standard deviation of the noise in `y`: one number, one for each channel, or an array
+        that broadcasts to `y`. 0 means none. A `NoiseModel` can also describe photon counts,
+        outliers and clipped values. By default one level is estimated from held-out measurements,
+        which is less exact than knowing it.
     method : {"auto", "lowrank", "tv", "wavelet"}
-        "lowrank" assumes that groups of similar patches have low rank. It gives the best images,
-        and has no certificate. "auto" picks it for images and volumes; like "lowrank" itself, it
-        uses "wavelet" for signals and for images under 20 pixels on a side. "tv" (total variation)
-        and "wavelet" (L1 in a translation-invariant frame) are convex, and are solved to a proved
-        relative gap of 1e-3.
+        "lowrank", which "auto" picks, is `sparsesig.priors.LowRank`. It gives the best images, and
+        has no certificate. "tv" (`sparsesig.priors.TV`) and "wavelet" (`sparsesig.priors.Frame`)
+        are convex, and are solved to a proved relative gap of 1e-3.
+    prior : Prior or callable, optional
+        In place of `method`: one of `sparsesig.priors`, or your own denoiser ``f(noisy, sigma)``.
+        That is called once in each round, with an array of the unknown's shape and units.
+    strength : float
+        A factor on the noise level. Above 1 is smoother, and more tolerant of an inexact `A`.
+    outliers : bool, optional
+        Whether a few measurements may be grossly wrong. By default they are sought only if `sigma`
+        and `lam` are not given, and a warning says if any were left out.
     lam : float, optional
-        The weight of a convex penalty against ``0.5 * ||A x - y||**2``. By default it follows from
-        the noise, and without noise the data is fitted exactly.
+        The weight of a convex penalty against ``0.5 * ||A x - y||**2``, in which each squared error
+        is weighted by the mean variance over its own. By default it follows from the noise, and
+        without noise the data is fitted exactly.
     reweightings : int
         Solve a convex method this many times more, each time sparing the edges found before.
     real, nonnegative : bool
@@ -55,6 +79,9 @@ def reconstruct(
         A warm start, such as the previous frame of a sequence.
     channel_axis : int, optional
         The axis of x that holds colours or other channels.
+    callback : callable, optional
+        Called with a `sparsesig.solvers.Result` after each round, or each iteration of a convex
+        method. Return True to stop.
     workers : int, optional
         The number of threads; by default, one for each CPU that the process may use.
     progress : bool
@@ -69,6 +96,8 @@ def reconstruct(
     -----
     ConvergenceWarning
         If a convex method does not reach its gap.
+    UserWarning
+        If the adjoint of `A` fails a dot test.
 
     Examples
     --------
@@ -79,18 +108,30 @@ def reconstruct(
     >>> bool(np.std(ss.reconstruct(A, A(image), sigma=0) - image) < 6)
     True
     """
-    A = as_operator(A)
-    y = as_array(y, "y", shape=A.out_shape)
-    layout = layout_of(np.broadcast_to(0.0, A.in_shape), channel_axis, "the input of A")
-    level = None if sigma is None else as_level(sigma)
-    plan = Plan(
-        method, layout.channel_axis, level, lam, reweightings, real, nonnegative, progress=progress
-    )
-    plan = plan.checked(A.in_shape)
+    is_bare_matrix, A = not isinstance(A, Operator), as_operator(A)
+    y = as_array(y, "y", shape=A.out_shape, allow_nan=True)
+    if np.isnan(y).all():
+        raise ValueError("every entry of y is missing, so nothing is known")
+    axis = layout_of(np.broadcast_to(0.0, A.in_shape), channel_axis, "the input of A").channel_axis
+    strength = as_nonnegative(strength, "strength")
+    noise = EXACT if sigma is None else as_uncertainty(sigma, y, _axis_in_data(A, axis))
+    noise = noise if outliers is None else noise._replace(outliers=bool(outliers))
     with using_workers(workers):
-        if x0 is None:
-            return plan.run(A, y)
-        must_be_real = real or nonnegative or A._adjoint(y).dtype.kind != "c"
-        return plan.run(
-            A, y, start=as_array(x0, "x0", shape=A.in_shape, real=must_be_real), warm=True
-        )
+        is_complex = not (real or nonnegative) and A._adjoint(np.zeros_like(y)).dtype.kind == "c"
+        prior = chosen_prior(METHODS, method, prior, Layout(axis, is_complex))
+        restore = Restoration(prior, lam, reweightings, callback, progress)
+        x0 = None if x0 is None else as_array(x0, "x0", shape=A.in_shape, real=not is_complex)
+        warn_of_wrong_adjoint(A)
+        if is_bare_matrix:
+            warn_of_flattened_image(A)
+        term_for = partial(DataTerm, A, y, channel_axis=axis, real=real, nonnegative=nonnegative)
+        if sigma is None and lam is None:
+            noise = estimated_noise(term_for, outliers)
+        return restore(term_for(restore.noise_for(noise.times(strength), y)), x0)
+
+
+def _axis_in_data(A: Operator, channel_axis: int | None) -> int | None:
+    """The channels are taken to be in the same place in y, if their number says that they may."""
+    if channel_axis is None or len(A.in_shape) != len(A.out_shape):
+        return None
+    return channel_axis if A.in_shape[channel_axis] == A.out_shape[channel_axis] else None

@@ -53,10 +53,12 @@ def conjugate_gradients(
     max_iter: int,
     x0: Array | None = None,
     preconditioner: Callable[[Array], Array] | None = None,
+    least_descent: float = 0.0,
 ) -> Array:
     """Solve ``matrix(x) = target`` for a positive semidefinite, possibly real-linear, map.
 
-    It stops when the residual has fallen to `tol` times its first size.
+    It stops when the residual has fallen to `tol` times its first size, or after a step that lowers
+    the squared error, in the norm of `matrix`, by less than `least_descent`.
     """
     x = np.zeros_like(target) if x0 is None else x0
     residual = target if x0 is None else target - matrix(x0)
@@ -71,6 +73,8 @@ def conjugate_gradients(
         if curvature <= 0:
             break
         x = add_scaled(x, energy / curvature, direction)
+        if energy**2 < least_descent * curvature:
+            break
         if remaining:
             residual = add_scaled(residual, -energy / curvature, image)
             descent = residual if preconditioner is None else preconditioner(residual)

@@ -4,7 +4,7 @@ from scipy import ndimage, signal, special
 from skimage import data
 
 import sparsesig as ss
-from sparsesig.deblurring import _deblur, airy_psf, disc_psf, gaussian_psf, motion_psf
+from sparsesig.deblurring import _deconvolution, airy_psf, disc_psf, gaussian_psf, motion_psf
 from sparsesig.noise._seams import seam_variance
 
 SCENE = data.camera()[100:190, 190:300].astype(float)
@@ -85,7 +85,7 @@ def test_tiles_leave_no_seams(monkeypatch, rng):
     clean = data.camera()[100:160, 100:340].astype(float)
     blurred = rng.normal(ndimage.convolve(clean, PSF), 2)
     whole = ss.deblur(blurred, PSF)
-    monkeypatch.setitem(_deblur._TILE_SAMPLES, 2, 60 * 130)
+    monkeypatch.setitem(_deconvolution._TILE_PIXELS, 2, 60 * 130)
     seam = np.s_[:, 124:132]
     assert error(ss.deblur(blurred, PSF)[seam], clean[seam]) < 1.1 * error(whole[seam], clean[seam])
 

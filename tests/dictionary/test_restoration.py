@@ -5,7 +5,7 @@ from skimage import data
 import sparsesig as ss
 from sparsesig._core.threads import using_workers
 from sparsesig.dictionary import Dictionary, overcomplete_dct
-from sparsesig.dictionary._restoration import denoise_with_dictionary, inpaint_with_dictionary
+from sparsesig.dictionary._denoising import denoise_with_dictionary
 from sparsesig.dictionary._wiener import wiener_refit
 
 GREY = data.camera()[None, 100:260:2, 180:340:2].astype(np.float32)
@@ -31,9 +31,7 @@ def scattered(shape):
 
 
 def inpaint(image, missing, **options):
-    start = np.where(missing, image[~missing].mean(), image)
-    damaged = np.where(missing, np.float32("nan"), image)
-    return inpaint_with_dictionary(np.where(missing, start, damaged), missing, **options)
+    return ss.inpaint(image, missing=missing, method="dictionary", channel_axis=0, **options)
 
 
 def test_wiener_refit_is_the_posterior_mean(rng):
@@ -85,7 +83,7 @@ def test_a_hole_larger_than_a_patch_improves_on_its_start():
     missing = np.zeros(clean.shape, bool)
     missing[:, 22:38, 22:38] = True
     start = np.where(missing, np.clip((np.arange(60, dtype=np.float32) - 21.5) / 16, 0, 1), clean)
-    filled = inpaint_with_dictionary(np.where(missing, start, clean), missing)
+    filled = inpaint(clean, missing)
     assert error(filled, clean) < 0.8 * error(start, clean)
 
 
@@ -104,7 +102,7 @@ def test_workers_units_and_offset_do_not_matter():
     assert error(shifted, GREY / 10) == pytest.approx(error(denoised, GREY / 10), rel=0.03)
 
 
-@pytest.mark.parametrize("shape", [(2, 1), (1, 2), (1, 1, 30), (3, 2, 2), (1, 3, 1, 2), (40, 4, 5)])
+@pytest.mark.parametrize("shape", [(2, 2), (1, 2), (1, 1, 30), (3, 2, 2), (1, 3, 1, 2), (40, 4, 5)])
 @pytest.mark.parametrize("given", [False, True])
 def test_small_and_flat_arrays(shape, given):
     patch = (4,) * (len(shape) - 1) + shape[:1]

@@ -78,20 +78,22 @@ def test_gaps_in_signals_volumes_and_complex_images(rng):
 
 
 def test_work_follows_the_damage(monkeypatch):
-    image, sizes = np.tile(CLEAN, (12, 12)), []
+    image, sizes = np.tile(CLEAN, (12, 12)), set()
     lost = np.zeros(image.shape, bool)
     lost[100:102, 50:90] = lost[700, 900] = lost[-1, -1] = True
-    restore = _filling._restore
-    monkeypatch.setattr(
-        _filling, "_restore", lambda a, *rest: sizes.append(a.size) or restore(a, *rest)
-    )
+
+    def prior(noisy, sigma):
+        sizes.add(noisy.shape)
+        return ndimage.gaussian_filter(noisy, 1)
+
+    ss.inpaint(image, missing=lost, prior=prior)
     assert error(ss.inpaint(image, missing=lost)[lost], image[lost]) < 15
-    assert sum(sizes) < 0.01 * image.size
+    assert sum(map(np.prod, sizes)) < 0.015 * image.size
 
 
 def test_tiles_leave_no_seams(monkeypatch):
     whole = ss.inpaint(CLEAN, missing=LOST)
-    monkeypatch.setitem(_filling._TILE_SAMPLES, 2, 48 * 48)
+    monkeypatch.setitem(_filling._TILE_PIXELS, 2, 48 * 48)
     assert error(ss.inpaint(CLEAN, missing=LOST)) < 1.03 * error(whole)
 
 

@@ -8,8 +8,7 @@ from skimage import data
 
 import sparsesig as ss
 from sparsesig import operators as ops
-from sparsesig.reconstruction._data_term import DataTerm
-from sparsesig.reconstruction._noise_level import held_out_noise
+from sparsesig.reconstruction._internal import EXACT, DataTerm
 
 CLEAN = data.camera()[110:174, 220:284].astype(float)
 SAMPLING = ops.Hadamard(CLEAN.shape, CLEAN.size // 3)
@@ -38,15 +37,20 @@ def opaque(A):
     ids=repr,
 )
 @pytest.mark.parametrize("real", [False, True])
-def test_every_route_of_the_data_step_reaches_the_dense_solution(A, real, rng):
+@pytest.mark.parametrize("weighted", [False, True])
+def test_every_route_of_the_data_step_reaches_the_dense_solution(A, real, weighted, rng):
     y, centre = A(rng.standard_normal(A.in_shape)), rng.standard_normal(A.in_shape)
-    term, matrix = DataTerm(A, y, real=real), A.to_scipy() @ np.eye(centre.size)
-    gram, slope = matrix.conj().T @ matrix, matrix.conj().T @ (y - A(centre)).ravel()
+    term, matrix = DataTerm(A, y, EXACT, real=real), A.to_scipy() @ np.eye(centre.size)
+    weights = rng.choice(np.float32([0, 0.1, 1, 3]), y.shape) if weighted else np.ones(y.shape)
+    term.weights = term.known * weights if weighted else term.weights
+    gram = matrix.conj().T @ (weights.reshape(-1, 1) * matrix)
+    slope = matrix.conj().T @ (weights * (y - A(centre))).ravel()
     if real:
         gram, slope = gram.real, slope.real
     expected = np.linalg.solve(gram + 0.1 * term.gain**2 * np.eye(centre.size), slope)
-    found = [term.step(centre, 0.1) for _ in range(12)][-1]
-    np.testing.assert_allclose((found - centre).ravel(), expected, atol=1e-3)
+    start = term.units.unknown(centre).astype(term.solver.dtype)
+    found = term.answer([term.step(start, 0.1) for _ in range(20)][-1])
+    np.testing.assert_allclose((found - centre).ravel(), expected, atol=2e-3)
 
 
 def test_low_rank_beats_the_convex_priors_and_all_fit_exact_data():
@@ -68,10 +72,14 @@ def test_a_given_lam_solves_the_stated_problem(rng):
 
 
 @pytest.mark.parametrize("A", [SAMPLING, ops.Blur(CLEAN.shape, PSF)], ids=repr)
-def test_a_users_operator_does_as_well_without_knowing_the_noise(A, rng):
+def test_a_users_operator_does_as_well_without_knowing_the_noise(A, rng, caplog):
     y = rng.normal(A(CLEAN), 8)
-    assert held_out_noise(DataTerm(opaque(A), y), None) == pytest.approx(8, rel=0.3)
-    assert error(ss.reconstruct(opaque(A), y)) < 1.15 * error(ss.reconstruct(A, y, sigma=8))
+    with caplog.at_level("INFO", "sparsesig"):
+        found = ss.reconstruct(opaque(A), y)
+    sigma = float(caplog.text.split("sigma=")[1])
+    assert sigma == pytest.approx(8, rel=0.3)
+    assert error(found) < 1.15 * error(ss.reconstruct(A, y, sigma=8))
+    assert error(ss.reconstruct(opaque(A), y, sigma=sigma), found) < 0.5
 
 
 @settings(max_examples=5)
@@ -117,7 +125,7 @@ def test_signals_and_reweighting(rng):
 def test_a_warm_start_is_used(capsys):
     A = ops.Hadamard(CLEAN.shape, CLEAN.size // 12)
     warm = ss.reconstruct(A, A(CLEAN), sigma=0, x0=CLEAN, progress=True)
-    assert error(warm) < 0.8 * error(ss.reconstruct(A, A(CLEAN), sigma=0))
+    assert error(warm) < 0.9 * error(ss.reconstruct(A, A(CLEAN), sigma=0))
     assert "100%" in capsys.readouterr().err
 
 

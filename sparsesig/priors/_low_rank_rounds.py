@@ -1,0 +1,87 @@
+"""Low-rank shrinkage as one step among many: a single pass, on groups that are kept for a while."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from .._core.arrays import Array, Shape
+from .._core.channels import channel_basis, in_any_channel, mix_channels
+from .._core.gaps import has_hole
+from .._core.threads import single_threaded_blas
+from .._patches.filters import low_rank_noise, steepening
+from .._patches.groups import Groups, Search
+from .._patches.shapes import as_volume, is_solid, without_thin_axes
+from ._base import Gaps, channel_means, in_noise_units
+
+_ROUNDS_PER_MATCHING = 3
+_GUIDE_BLUR = 0.6
+_WIDE_GAP = 4  # from here on, patches are larger
+_NARROWEST_WINDOW, _WIDEST_WINDOW = 48, 320
+
+
+class GroupShrinkage:
+    """For images and volumes."""
+
+    def __init__(self, gaps: Gaps | None) -> None:
+        self._round, self._where, self._is_wide = 0, None, False
+        self._has_gaps = gaps is not None
+        if gaps is not None:
+            missing = as_volume(without_thin_axes(gaps.missing))
+            self._where = in_any_channel(missing) if gaps.rest_is_exact else None
+            self._is_wide = has_hole(~in_any_channel(~missing), _WIDE_GAP)
+
+    def __call__(self, stack: Array, level: float) -> Array:
+        noisy = as_volume(without_thin_axes(in_noise_units(stack - channel_means(stack), level)))
+        phase, age = divmod(self._round, _ROUNDS_PER_MATCHING)
+        self._round += 1
+        if age == 0:
+            self._basis = channel_basis(noisy)
+        mixed = mix_channels(self._basis, noisy)
+        if age == 0:
+            search = self._search(noisy.shape[1:])
+            self._groups = Groups(self._guide(mixed[:2]), search, phase=phase, where=self._where)
+        noise = low_rank_noise(self._groups, mixed, None, 1, steepening(1.5))
+        return stack - float(level) * mix_channels(self._basis.T, noise).reshape(stack.shape)
+
+    def _guide(self, stack: Array) -> Array:
+        """Sharp patches match those with the same gaps, which have nothing to teach them."""
+        if not self._has_gaps:
+            return stack
+        from scipy.ndimage import gaussian_filter
+
+        return gaussian_filter(stack, _GUIDE_BLUR, radius=1, axes=(-2, -1))
+
+    def _search(self, shape: Shape) -> Search:
+        if is_solid(shape):
+            return Search((4, 4, 4), (3, 3, 3), (5, 5, 4), 24, locality=0.1)
+        planes = min(shape[0] - 1, 1)
+        if self._is_wide:
+            return Search((1, 8, 8), (1, 4, 4), (planes, 18, 18), 40, locality=0.05, taper=2.5)
+        return Search((1, 5, 5), (1, 3, 3), (planes, 14, 14), 32, locality=0.1, taper=2.5)
+
+
+class HankelShrinkage:
+    """For a stretch of signal with gaps: all its windows form one group.
+
+    Low rank is exact for a few damped tones, and holds roughly for anything that repeats.
+    """
+
+    def __init__(self, gaps: Gaps) -> None:
+        missing = in_any_channel(without_thin_axes(gaps.missing))
+        edges = np.flatnonzero(np.diff(missing, prepend=False, append=False))
+        longest = np.max(edges[1::2] - edges[::2], initial=0)
+        # A window must reach well past the longest gap; its cost grows with its square.
+        widest = max(_WIDEST_WINDOW // len(gaps.missing), 8)
+        width = np.clip(4 * longest, _NARROWEST_WINDOW, widest)
+        self._width = int(min(width, (len(missing) + 1) // 2))
+
+    def __call__(self, stack: Array, level: float) -> Array:
+        lines = without_thin_axes(stack).astype(float)
+        windows = np.hstack(list(sliding_window_view(lines - channel_means(lines), self._width, 1)))
+        with single_threaded_blas():
+            powers, basis = np.linalg.eigh(windows.T @ windows)
+            edge = (level * np.sqrt(windows.shape).sum()) ** 2
+            noise = windows @ (basis / (1 + (powers / edge) ** 2) @ basis.T)
+        samples = np.add.outer(np.arange(len(windows)), np.arange(self._width)).ravel()
+        sums = [np.bincount(samples, part.ravel()) for part in np.hsplit(noise, len(lines))]
+        means = np.array(sums) / np.bincount(samples)
+        return stack - means.astype(stack.dtype).reshape(stack.shape)

@@ -1,0 +1,142 @@
+"""The step toward the data, as cheaply as the operator's structure allows."""
+
+import copy
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+
+from .._core.arrays import Array, in_precision_of, real_dtype
+from .._core.vectors import add_scaled, inner, norm
+from ..operators import Operator, Spectrum
+from ..operators._internal import spectral_product
+from ..solvers._internal import conjugate_gradients
+
+Map = Callable[[Array], Array]
+
+_PLAIN_STEPS = 6
+_PRECONDITIONED_STEPS = 15  # at most; a plain blur takes two or three
+_PRECONDITIONER_FLOOR = 5e-3  # a nearby spectrum is wrong at the borders, most where it is least
+_LEAST_DAMPING = 1e-5  # relative to the largest eigenvalue; single precision resolves no less
+
+
+class DataStep:
+    """Damped least squares with one operator, for a real or a complex unknown of `dtype`."""
+
+    def __init__(self, A: Operator, dtype: np.dtype, keeps_real: bool) -> None:
+        self.A, self.dtype = A, dtype
+        # A spectrum describes the complex problem, and no longer holds once its real part is taken.
+        self._outer = None if keeps_real else A._outer_spectrum()
+        self._normal = None if keeps_real else A._normal_spectrum()
+        self._nearby = None if keeps_real else A._nearby_spectrum()
+        self._last: Array | None = None
+
+    @cached_property
+    def gain(self) -> float:
+        """About the largest singular value."""
+        if spectrum := self._normal or self._outer:
+            return math.sqrt(np.max(spectrum.values))
+        x = self.probe() + 1  # smooth arrays are often the most visible
+        for _ in range(10):
+            x = self.normal(x / (norm(x) or 1), None)
+        return math.sqrt(norm(x))
+
+    def __call__(
+        self, residual: Array, weights: Array | None, damping: float, slack: float
+    ) -> Array:
+        """The x that minimises ``sum(weights * |A x - residual|^2) + damping * gain^2 * |x|^2``.
+
+        Without exact structure, a few conjugate-gradient steps go on from the last call's answer.
+        With a preconditioner, they end once one moves x by less than `slack` in each entry.
+        """
+        shift = max(float(damping), _LEAST_DAMPING) * self.gain**2
+        if self._outer and self._outer.basis is None:  # the rows are orthogonal
+            known = 1 if weights is None else weights
+            powers = in_precision_of(residual, self._outer.values)
+            return self.adjoint(residual * (known / (known * powers + shift)))
+        if weights is None and self._outer:
+            return self.adjoint(_divided(self._outer, shift, residual))
+        if weights is None and self._normal:
+            return _divided(self._normal, shift, self.adjoint(residual))
+        if self._nearby:
+            return self.adjoint(self._multiplier(self._nearby, residual, weights, shift, slack))
+        target = self.adjoint(residual if weights is None else weights * residual)
+        return self._solve(lambda x: add_scaled(self.normal(x, weights), shift, x), target)
+
+    def restarted(self) -> "DataStep":
+        """A copy that has forgotten its last answer."""
+        fresh = copy.copy(self)
+        fresh._last = None
+        return fresh
+
+    def adjoint(self, residual: Array) -> Array:
+        return self._in_domain(self.A._adjoint(residual))
+
+    def normal(self, x: Array, weights: Array | None) -> Array:
+        if weights is None:
+            return self._in_domain(self.A._normal(x))
+        return self.adjoint(weights * self.A._forward(x))
+
+    def probe(self) -> Array:
+        signs = np.random.default_rng(0).integers(0, 2, self.A.in_shape, np.int8)
+        return (2 * signs - 1).astype(self.dtype)
+
+    def _multiplier(
+        self, nearby: Spectrum, residual: Array, weights: Array | None, shift: float, slack: float
+    ) -> Array:
+        """Solve among the measurements.
+
+        That leaves what they cannot see, such as the margin beyond a blurred frame, exactly as the
+        prior made it.
+        """
+        floor = max(shift, _PRECONDITIONER_FLOOR * self.gain**2)
+        factors = np.asarray(1 / (nearby.values + floor), real_dtype(residual))
+        inverse = partial(spectral_product, nearby, factors)
+        if weights is None:
+            return self._solve(
+                lambda u: add_scaled(self.A._forward(self.adjoint(u)), shift, u),
+                residual,
+                inverse,
+                slack,
+            )
+        known = weights > 0
+        noise = np.divide(shift, weights, out=np.zeros_like(weights), where=known)
+        # Scale the preconditioner down where a measurement is noisier than it assumes.
+        typical = 1 / float(factors.mean())
+        trust = known * np.sqrt(typical / (typical + np.maximum(noise - floor, 0)))
+        if self._last is not None:
+            self._last = self._last * known
+        return self._solve(
+            lambda u: known * self.A._forward(self.adjoint(u)) + noise * u,
+            known * residual,
+            lambda u: trust * inverse(trust * u),
+            slack,
+        )
+
+    def _solve(
+        self, matrix: Map, target: Array, preconditioner: Map | None = None, slack: float = 0.0
+    ) -> Array:
+        start = None
+        if (last := self._last) is not None:
+            image = matrix(last)
+            scale = inner(last, target) / (inner(last, image) or 1)
+            start, target = scale * last, add_scaled(target, -scale, image)
+        steps = _PLAIN_STEPS if preconditioner is None else _PRECONDITIONED_STEPS
+        solution = conjugate_gradients(
+            matrix,
+            target,
+            tol=1e-2,
+            max_iter=steps,
+            preconditioner=preconditioner,
+            least_descent=slack**2 * math.prod(self.A.in_shape),
+        )
+        self._last = solution if start is None else start + solution
+        return self._last
+
+    def _in_domain(self, x: Array) -> Array:
+        return x if self.dtype.kind == "c" else np.ascontiguousarray(x.real)
+
+
+def _divided(spectrum: Spectrum, shift: float, x: Array) -> Array:
+    return spectral_product(spectrum, 1 / (spectrum.values + shift), x)

@@ -1,0 +1,124 @@
+"""The one driver: from a data term and a prior to the answer."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .. import priors
+from .._core.arrays import Array
+from .._core.checks import as_integer, as_nonnegative
+from .._core.progress import progress_bar
+from .._core.vectors import norm
+from ..operators import Identity
+from ..priors import Prior
+from ..solvers import Result
+from ._convex import is_convex, minimise, penalty_weight
+from ._data_term import DataTerm
+from ._rounds import FIRST_LEVEL, WARM_LEVEL, Round, rounds
+from ._start import from_half_size, has_wide_hole, smooth_fit
+from ._uncertainty import EXACT, Uncertainty
+
+_logger = logging.getLogger(__name__)
+
+METHODS: dict[str, Callable[[], Prior]] = {
+    "auto": priors.LowRank,
+    "lowrank": priors.LowRank,
+    "tv": priors.TV,
+    "wavelet": priors.Frame,
+}
+_NEGLIGIBLE_NOISE = 1e-3  # relative to the data
+
+
+@dataclass(frozen=True)
+class Restoration:
+    """A prior and its options, which stay the same for every block of an image."""
+
+    prior: Prior
+    lam: float | None = None
+    reweightings: int = 0
+    callback: Callable[[Result], object] | None = None
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        if self.lam is not None:
+            as_nonnegative(self.lam, "lam")
+        as_integer(self.reweightings, "reweightings", at_least=0)
+        if (self.lam is not None or self.reweightings) and not is_convex(self.prior):
+            raise ValueError("lam and reweightings need method='tv' or method='wavelet'")
+        if self.callback is not None and not callable(self.callback):
+            raise TypeError(f"callback must be a function, not {type(self.callback).__name__}")
+
+    def noise_for(self, noise: Uncertainty, y: Array) -> Uncertainty:
+        """A given `lam` weighs against the squared error, even if the data is said to be exact."""
+        if not self.lam or noise.offset.any() or noise.signal_dependent:
+            return noise
+        level = _NEGLIGIBLE_NOISE * float(np.nanstd(y, dtype=np.result_type(y, float)).real)
+        return noise._replace(offset=np.asarray((level or 1) ** 2))
+
+    def __call__(self, term: DataTerm, x0: Array | None = None) -> Array:
+        """The answer, in the user's units as `x0` is."""
+        start = None if x0 is None else term.units.unknown(x0).astype(term.solver.dtype)
+        if not is_convex(self.prior):
+            return term.answer(self._driven(term, self._rounds(term, self.prior, start)))
+        pilot = self._pilot(term, start)
+        if self.lam is None:
+            lam = penalty_weight(term, self.prior, pilot)
+            _logger.info("chose lam=%.6g", lam and lam / term.lam_ratio())
+        else:
+            lam = self.lam and self.lam * term.lam_ratio()
+        report = self.callback
+        observer = report and (lambda result: report(replace(result, x=term.answer(result.x))))
+        x = minimise(term, self.prior, lam, self.reweightings, pilot, observer, self.progress)
+        return term.answer(x)
+
+    def settled(self, terms: Iterable[DataTerm]) -> "Restoration":
+        """With one weight for a convex prior, from the terms of a few windows of the image."""
+        if self.lam is not None or not is_convex(self.prior):
+            return self
+        weights = np.array(
+            [
+                penalty_weight(term, self.prior, self._pilot(term, None)) / term.lam_ratio()
+                for term in terms
+                if term.sigma
+            ]
+        )
+        if not weights.size:
+            return self
+        # A weight goes with the pilot's mean squared slope to the power -1/4, and those means add.
+        lam = float(weights.min() * np.mean((weights.min() / weights) ** 4) ** -0.25)
+        _logger.info("chose lam=%.6g", lam)
+        return replace(self, lam=lam)
+
+    def _pilot(self, term: DataTerm, start: Array | None) -> Array:
+        for last in self._rounds(term, priors.Frame(), start):  # noqa: B007
+            pass
+        return last.estimate
+
+    def _rounds(self, term: DataTerm, prior: Prior, start: Array | None) -> Iterable[Round]:
+        if start is None and term.gaps and has_wide_hole(term.gaps.missing):
+            stack = np.where(term.gaps.missing, np.nan, term.layout.to_channels(term.y))
+            start = term.layout.from_channels(from_half_size(stack, _filled))
+        if start is None:
+            return rounds(term, prior, smooth_fit(term), FIRST_LEVEL)
+        return rounds(term, prior, start, WARM_LEVEL)
+
+    def _driven(self, term: DataTerm, run: Iterable[Round]) -> Array:
+        with progress_bar(self.progress, repr(self.prior).removesuffix("()"), 100, "%") as bar:
+            for count, (estimate, movement, done) in enumerate(run, 1):
+                bar.update(round(100 * done) - bar.n)
+                if self.callback is not None:
+                    errors = term.known * term.units.stretch * (term.A._forward(estimate) - term.y)
+                    x, misfit = term.answer(estimate), 0.5 * norm(errors) ** 2
+                    answer = self.callback(
+                        Result(x, done == 1, count, misfit, movement, "movement")
+                    )
+                    if answer is True or answer is np.True_:
+                        break
+        return estimate
+
+
+def _filled(stack: Array) -> Array:
+    """By the default prior, which suits any scale and any units."""
+    return Restoration(priors.LowRank())(DataTerm(Identity(stack.shape), stack, EXACT, 0))

@@ -15,7 +15,7 @@ from ._arrays import (
 )
 from ._image import Image, MemoryImage
 from ._lazy_image import SMALL, LazyImage, open_image
-from ._running import gather_chunks, in_memory, single_threaded
+from ._running import gather_chunks, in_memory, point_out_if_idle, single_threaded
 from ._sampling import is_informative, mosaic
 from ._stacks import LazyStack
 from ._tiles import gather_tiles
@@ -43,6 +43,7 @@ __all__ = [
     "map_tiles",
     "mosaic",
     "open_image",
+    "point_out_if_idle",
     "rechunked",
     "single_threaded",
     "unique_name",

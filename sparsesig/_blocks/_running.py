@@ -1,9 +1,11 @@
 """Compute on whichever scheduler the user has set up, with one thread for each task."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -11,12 +13,24 @@ from .._core.progress import progress_bar
 from .._core.threads import single_threaded_blas, using_workers, worker_count
 from ._arrays import LazyArray, is_lazy, unique_name
 
+_told: WeakSet[Any] = WeakSet()
+
 
 @contextmanager
 def single_threaded() -> Iterator[None]:
     """Dask runs as many tasks as there are CPUs, so more threads would only compete."""
     with using_workers(1), single_threaded_blas():
         yield
+
+
+def point_out_if_idle(client: Any) -> None:
+    """It is no error, since a cluster that scales with its load starts without workers."""
+    if client not in _told and not client.nthreads():
+        _told.add(client)
+        logging.getLogger(__name__).warning(
+            "sparsesig waits, since the scheduler has no workers: start one with dask worker %s",
+            client.scheduler.address,
+        )
 
 
 def in_memory(array: Any, progress: bool = False, label: str = "chunks") -> Any:
@@ -37,6 +51,7 @@ def in_memory(array: Any, progress: bool = False, label: str = "chunks") -> Any:
             threads = config.get("num_workers", None) or worker_count()
             with Callback(posttask=count) if progress else nullcontext():
                 return array.compute(num_workers=threads)
+        point_out_if_idle(client)
         if progress:
             from distributed import as_completed, futures_of
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .._blocks import import_extra
-from .._core.warnings import warn
+from .._blocks import import_extra, point_out_if_idle
 from ._console import reporting
 
 
@@ -22,10 +21,6 @@ def connected(address: str | None) -> Iterator[None]:
     except (OSError, ValueError) as error:
         raise ValueError(f"--scheduler {address} cannot be reached: {error}") from error
     with client:
-        if not client.nthreads():  # a cluster that scales with its load starts like this
-            with reporting(None, quiet=True):
-                warn(
-                    f"--scheduler {address} has no workers, so the work waits for one: "
-                    f"start it with dask worker {address}"
-                )
+        with reporting(None, quiet=True):
+            point_out_if_idle(client)
         yield

@@ -1,4 +1,4 @@
-"""Image files, read and written with their bit depth, axes, spacing, tags and alpha."""
+"""Images, volumes and sounds, read and written with their bit depth, axes, spacing and tags."""
 
 from ._image import ImageFile
 from ._read import read

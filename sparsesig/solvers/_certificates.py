@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.vectors import add_scaled, norm
+from .._core.vectors import add_scaled, inner, norm
 from ..operators import Operator
 from ._columns import restricted
 from ._driver import DUALITY_GAP, STATIONARITY, Certificate, Iterate
 from ._linear import conjugate_gradients
 from ._problem import Point, Problem, Slope
+from ._rounding import is_exact_fit
 
 _MOST_PROJECTION_STEPS = 200
 
@@ -18,9 +19,7 @@ _MOST_PROJECTION_STEPS = 200
 def relative_gap(problem: Problem, gap: float, objective: float) -> float:
     if math.inf in (gap, objective):
         return math.inf
-    # An exact fit has no objective to compare with, so rounding error sets the floor.
-    scale = max(abs(objective), float(np.finfo(problem.precision).eps) * abs(problem.loss_at_zero))
-    return 0.0 if gap <= 0 else gap / scale if scale else math.inf
+    return 0.0 if gap <= 0 or is_exact_fit(problem, objective) else gap / abs(objective)
 
 
 class Certifier:
@@ -72,10 +71,11 @@ class Certifier:
             bounds.append((loss._conjugate(slope.of_prediction), conjugate))
         return max((-first - second for first, second in bounds if first is not None), default=None)
 
-    def _gap(self, point: Point, slope: Slope) -> Certificate:
+    def _gap(self, point: Point, slope: Slope, doubt: float = 0.0) -> Certificate:
+        """`doubt` is what the rounding left in a dual point could add to the bound."""
         objective, bound = self.problem.objective(point), self._dual_bound(slope)
         assert bound is not None
-        gap = relative_gap(self.problem, objective - bound, objective)
+        gap = relative_gap(self.problem, objective - bound + doubt, objective)
         return Certificate(objective, gap, DUALITY_GAP)
 
     def _gap_with_free_entries(self, point: Point, slope: Slope) -> Certificate:
@@ -91,7 +91,7 @@ class Certifier:
         violation = np.where(free, slope.of_x, np.minimum(slope.of_x.real, 0)) * self._free
         if norm(violation) > 100 * self._eps * self._gradient_scale:
             return Certificate(problem.objective(point), math.inf, DUALITY_GAP)
-        return self._gap(point, slope)
+        return self._gap(point, slope, abs(inner(violation, point.x)))
 
     def _without_columns(self, point: Point, slope: Slope, part: Operator, free: Array) -> Slope:
         """The slope after a Newton step in the free entries, which keeps it in the dual domain."""

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from .._core.arrays import Array
 from .._core.checks import as_integer, as_tolerance
 from .._core.progress import progress_bar
 from .._core.warnings import ConvergenceWarning, warn
+
+if TYPE_CHECKING:
+    from ._rounding import Rounding
 
 DUALITY_GAP = "duality gap"
 STATIONARITY = "stationarity"
@@ -94,24 +97,26 @@ def drive(
     progress: bool = False,
     longest_wait: int = 1,
     quiet: bool = False,
+    rounding: "Rounding | None" = None,
 ) -> Result:
     """Run `iterates` until one is certified within `tol`.
 
     Checks thin out as the run grows, to one in `longest_wait` iterations, so that they add a
     bounded share to its cost and to its length. A `quiet` run leaves the warning to its caller.
+    With `rounding`, gaps allow for it, and a run that it holds up ends early.
     """
     first = next(iterates)
     tol = as_tolerance(tol, first.x)
     max_iter = as_integer(max_iter, "max_iter", at_least=0)
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function, not {type(callback).__name__}")
-    next_check = 0
+    next_check, stall = 0, _Stall(patience=10 * longest_wait)
     with progress_bar(progress, name, max_iter) as bar:
         for n_iter, iterate in enumerate(itertools.chain([first], iterates)):
             bar.update(min(n_iter, 1))
             result = None
             if callback is not None and n_iter > 0:
-                result = _result(iterate, n_iter, tol)
+                result = _result(iterate, n_iter, tol, rounding)
                 answer = callback(_detached(result))
                 if answer is True or answer is np.True_:
                     return _detached(result)
@@ -120,22 +125,61 @@ def drive(
             if n_iter == next_check:
                 optimality = iterate.forecast() if iterate.forecast else -math.inf
                 if not optimality > tol:
-                    result = result or _result(iterate, n_iter, tol)
+                    result = result or _result(iterate, n_iter, tol, rounding)
                     if result.converged:
                         return _detached(result)
                     optimality = result.optimality
+                if stall.is_seen(n_iter, optimality):
+                    result = result or _result(iterate, n_iter, tol, rounding)
+                    if stall.is_confirmed(result) and _is_held_up(result, tol, rounding):
+                        break
                 growth = n_iter if optimality > _FAR * tol else n_iter // 4
                 next_check += min(1 + growth, longest_wait)
                 bar.set_postfix_str(f"optimality {optimality:.1e}", refresh=False)
-    result = _result(iterate, n_iter, tol)
+    result = _result(iterate, n_iter, tol, rounding)
     if not (result.converged or quiet):
+        remedy = "raise max_iter or tol" if n_iter == max_iter else "raise tol"
+        if stall.was_seen and _is_held_up(result, tol, rounding):
+            remedy = (
+                f"rounding in {result.x.dtype} prevents a proof, as the data is far larger than "
+                "its misfit; subtract its offset, use double precision, or raise tol"
+            )
         warn(
             f"{name} stopped after {n_iter} iterations with a relative {result.criterion} of "
-            f"{result.optimality:.2g}, above tol={tol:g}: raise "
-            + ("max_iter or tol" if n_iter == max_iter else "tol"),
+            f"{result.optimality:.2g}, above tol={tol:g}: {remedy}",
             ConvergenceWarning,
         )
     return _detached(result)
+
+
+class _Stall:
+    """A run stalls if it triples in length without halving its distance from optimal."""
+
+    def __init__(self, patience: int) -> None:
+        self._patience, self._since, self._mark = patience, 0, math.inf
+        self._objective, self.was_seen = math.inf, False
+
+    def is_seen(self, n_iter: int, optimality: float) -> bool:
+        if optimality < self._mark / 2:
+            self._since, self._mark = n_iter, optimality
+        elif n_iter >= max(3 * self._since, self._patience):
+            self._since, self.was_seen = n_iter, True
+            return True
+        return False
+
+    def is_confirmed(self, result: Result) -> bool:
+        """Whether the objective, too, has hardly fallen since the last time that it was seen."""
+        previous, self._objective = self._objective, result.objective
+        return previous - result.objective < 1e-3 * abs(result.objective)
+
+
+def _is_held_up(result: Result, tol: float, rounding: "Rounding | None") -> bool:
+    return (
+        rounding is not None
+        and result.criterion == DUALITY_GAP
+        and tol > 0
+        and rounding.may_prevent(tol, result.x, result.objective)
+    )
 
 
 def _detached(result: Result) -> Result:
@@ -143,7 +187,7 @@ def _detached(result: Result) -> Result:
     return replace(result, x=result.x.copy())
 
 
-def _result(iterate: Iterate, n_iter: int, tol: float) -> Result:
+def _result(iterate: Iterate, n_iter: int, tol: float, rounding: "Rounding | None") -> Result:
     objective, optimality, criterion, finished = iterate.certify()
     if math.isnan(objective) or math.isnan(optimality):
         raise FloatingPointError(
@@ -151,4 +195,6 @@ def _result(iterate: Iterate, n_iter: int, tol: float) -> Result:
             "sparsesig.testing.check_operator"
         )
     x = iterate.x if finished is None else finished
+    if rounding is not None and criterion == DUALITY_GAP and optimality <= tol:
+        optimality += rounding.allowance(x, objective)
     return Result(x, bool(optimality <= tol), n_iter, objective, optimality, criterion)

@@ -13,6 +13,7 @@ from ._majorisation import majorisation_iterates, majorisation_obstacle
 from ._primal_dual import primal_dual_iterates, primal_dual_obstacle
 from ._problem import Point, Problem
 from ._proximal import proximal_iterates
+from ._rounding import Rounding
 
 
 class Method(NamedTuple):
@@ -88,4 +89,5 @@ def run(
         progress=progress,
         longest_wait=method.longest_wait,
         quiet=quiet,
+        rounding=Rounding(problem),
     )

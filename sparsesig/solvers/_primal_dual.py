@@ -12,12 +12,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.vectors import add_scaled, extrapolate, norm
+from .._core.vectors import add_scaled, extrapolate, inner, norm, squared_norm
 from ._driver import Iterate
 from ._problem import Point, Problem
 from ._split_gap import SplitCertifier
 from ._splitting import Splitting
 
+_BESIDE_OFFSET = 1e-3  # of the loss at zero
 _RELAXATION = 1.8
 _RELAXATION_WITH_GRADIENTS = 1.45
 _LAST_BALANCING = 5000  # the steps are fixed from then on, so the usual convergence proof holds
@@ -33,6 +34,7 @@ def primal_dual_obstacle(problem: Problem) -> str | None:
 
 
 def primal_dual_iterates(problem: Problem, start: Point) -> Iterator[Iterate]:
+    start = _without_offset(problem, start)
     splitting = Splitting(problem, start)
     certifier, parts = SplitCertifier(splitting), splitting.parts
     relaxation = _RELAXATION if parts[0].has_prox else _RELAXATION_WITH_GRADIENTS
@@ -59,6 +61,16 @@ def primal_dual_iterates(problem: Problem, start: Point) -> Iterator[Iterate]:
                 stepped,
             )
             anchor, anchor_duals, next_balancing = stepped, new_duals, count + max(5, count // 5)
+
+
+def _without_offset(problem: Problem, start: Point) -> Point:
+    """A flat start, if the data is nearly all offset. The way there would mislead the balancing."""
+    if start.x.any() or not problem.loss._plain:
+        return start
+    flat = problem.point(np.ones_like(start.x))
+    level = -inner(problem.slope_at_zero.of_x, flat.x) / (squared_norm(flat.prediction) or 1)
+    flat = Point(level * flat.x, level * flat.prediction)
+    return flat if problem.objective(flat) < _BESIDE_OFFSET * problem.loss_at_zero else start
 
 
 def _balance(splitting: Splitting, moved: Array, dual_moves: list[Array], x: Array) -> None:

@@ -88,9 +88,11 @@ class SplitCertifier:
             self._next_attempt = count + 10 + count // 4
             rounds = min(count // 4, _MOST_PROJECTION_ROUNDS)
             if (corrected := self._corrected(point, duals, rounds)) is not None:
-                bound = self._dual_bound(corrected)
+                # What rounding leaves of the imbalance counts if x is large.
+                bound, priced = self._dual_bound(corrected), self._dual_bound(corrected, point.x)
                 assert bound is not None
-                self._best_bound = max(self._best_bound, bound)
+                assert priced is not None
+                self._best_bound = max(self._best_bound, min(bound, priced))
         objective = self._problem.objective(point)
         optimality = self._optimality(point, objective, objective - self._best_bound)
         return Certificate(objective, optimality, DUALITY_GAP, point.x)

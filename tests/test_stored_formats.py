@@ -161,10 +161,12 @@ def assert_same_entries(found, expected):
 def assert_same_table(found, expected):
     """The columns and their meaning are promised. The last digits of an estimate are not."""
     found, expected = (path.read_bytes().decode().split("\n") for path in (found, expected))
-    assert (found[0], found[-1]) == (expected[0], "")
+    assert f"{found[0]},".startswith(f"{expected[0]},")  # new columns come last
+    assert found[-1] == ""
     rows = (csv.reader(lines[1:], quoting=csv.QUOTE_NONNUMERIC) for lines in (found, expected))
     for row, stored in zip(*rows, strict=True):
-        assert row == [x if isinstance(x, str) else pytest.approx(x, 0.01, 1e-4) for x in stored]
+        close = [x if isinstance(x, str) else pytest.approx(x, 0.01, 1e-4) for x in stored]
+        assert row[: len(stored)] == close
 
 
 def zarr_content(path):

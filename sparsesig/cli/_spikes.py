@@ -1,7 +1,6 @@
 """``sparsesig spikes``."""
 
 import argparse
-import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,9 +10,6 @@ import sparsesig as ss
 
 from ._options import add_table_command, count, lengths, nonnegative, number, positive
 
-_logger = logging.getLogger(__name__)
-
-_COARSEST_CALIBRATION = 5.0  # in micrometres; a larger spacing is a print resolution like 300 dpi
 _RENDERED_SIDE = 1024
 
 
@@ -45,7 +41,7 @@ def add_command(commands: Any) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from ._images import frames_of
-    from ._tables import Table, run_to_tables
+    from ._tables import Table, run_to_tables, spacing_of
 
     model_for, spatial = _model(options)
     names = ("lam", "sigma", "debias", "background", "tol", "max_iter", "workers")
@@ -60,14 +56,16 @@ def run(options: argparse.Namespace) -> int:
         photons /= options.gain
         if options.noise == "poisson":  # read noise takes some pixels below the offset
             photons = photons.clip(0, None)
-        size = options.pixel_size or _pixel_size(image, spatial[-len(frames.shape) :])
+        size = options.pixel_size or [
+            1000 * step for step in spacing_of(image, spatial[-len(frames.shape) :]) or ()
+        ]
         if size and len(size) not in (1, len(frames.shape)):
             raise ValueError(
                 f"--pixel-size needs 1 or {len(frames.shape)} numbers, not {len(size)}"
             )
         data = photons[0] if len(frames) == 1 else photons
         found = ss.find_spikes(data, model_for(frames.shape), progress=progress, **settings)
-        to_csv = partial(found.to_csv, pixel_size=size and _one_or_each(size))
+        to_csv = partial(found.to_csv, pixel_size=_one_or_each(size) if size else None)
         return Table(to_csv, partial(_draw, found), frames)
 
     return run_to_tables(options, search, "spikes", [options.psf] if options.psf else [])
@@ -102,15 +100,6 @@ def _channel(chosen: int | None, n_channels: int) -> int:
     if chosen not in range(n_channels) and (chosen is not None or n_channels > 1):
         raise ValueError(f"--channel must choose one of its channels, from 0 to {n_channels - 1}")
     return chosen or 0
-
-
-def _pixel_size(image: "ss.io.ImageFile", axes: str) -> list[float] | None:
-    """In nanometres, if a microscope calibrated the file."""
-    if not set(axes) <= set(image.spacing) or image.spacing["X"] > _COARSEST_CALIBRATION:
-        return None
-    sizes = [1000 * image.spacing[axis] for axis in axes]
-    _logger.info("pixels are %s nm", " x ".join(f"{size:.4g}" for size in sizes))
-    return sizes
 
 
 def _draw(found: "ss.spikes.Spikes", ax: Any) -> None:

@@ -13,11 +13,15 @@ from ._batch import Batch, Job
 from ._console import printable, reporting
 from ._frames import Frames
 from ._inputs import read_input
+from ._paths import destination, identity, is_folder
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _logger = logging.getLogger(__name__)
+
+_COARSEST_CALIBRATION = 5.0  # in micrometres; a larger spacing is a print resolution like 300 dpi
+_LABEL_SUFFIXES = (".tif", ".tiff", ".png", ".npy", ".zarr")  # those that lose nothing
 
 
 class Table(NamedTuple):
@@ -27,6 +31,7 @@ class Table(NamedTuple):
     draw: Callable[["Axes"], object]
     frames: Frames  # whose mean is drawn beside it
     overlaid: int | None = None  # or else this frame is, and under it too
+    write_labels: Callable[[Path], None] | None = None
 
 
 # Takes the image, and whether to show progress.
@@ -34,18 +39,33 @@ Search: TypeAlias = Callable[[ImageFile, bool], Table]
 
 
 def run_to_tables(
-    options: argparse.Namespace, search: Search, title: str, protected: Sequence[Path] = ()
+    options: argparse.Namespace,
+    search: Search,
+    title: str,
+    protected: Sequence[Path] = (),
+    labels: str | None = None,
 ) -> int:
     """Serve a command made by `add_table_command`. `title` names the result in figures."""
     batch = Batch(options, writes=(".csv",), gathers=True, protected=protected)
-    gathered: list[str] = []
+    gathered = _Gathered([], [])
+    many = len(options.inputs) > 1 or is_folder(Path(options.inputs[0]))
+    label_files = None if labels is None else destination(labels, "--labels", _LABEL_SUFFIXES, many)
 
     def work(job: Job) -> None:
+        if label_path := label_files and label_files.path_for(job.source, ".labels.tif"):
+            if job.figure is not None and identity(job.figure) == identity(label_path):
+                raise ValueError(f"{label_path} cannot take both the labels and the figure")
+            batch._guard.check(label_path)
         table = search(read_input(job.source, options), job.progress)
         if batch.is_gathered:
-            _gather(gathered, table, job.source)
+            gathered.add(table, job.source)
         else:
             table.to_csv(job.target)
+        if label_path and table.write_labels:
+            label_path.parent.mkdir(parents=True, exist_ok=True)
+            table.write_labels(label_path)
+            batch._guard.record(label_path, job.source)
+            _logger.info("wrote %s", label_path)
         if job.figure is not None:
             from ._figures import draw_findings
 
@@ -53,12 +73,21 @@ def run_to_tables(
             draw_findings(job.figure, table.frames, table.overlaid, table.draw, titles)
 
     status = batch.run(work, ".csv")
-    if gathered:
+    if gathered.names:
         with replacing(batch.output.path) as temporary:
-            temporary.write_text("\n".join([*gathered, ""]), encoding="utf-8", newline="")
+            temporary.write_text(gathered.text(), encoding="utf-8", newline="")
         with reporting(None, options.quiet):
             _logger.info("wrote %s", batch.output.path)
     return status
+
+
+def spacing_of(image: ImageFile, axes: str) -> list[float] | None:
+    """In micrometres along these axes, if a microscope calibrated the file."""
+    if not set(axes) <= set(image.spacing) or image.spacing[axes[-1]] > _COARSEST_CALIBRATION:
+        return None
+    sizes = [image.spacing[axis] for axis in axes]
+    _logger.info("pixels are %s nm", " x ".join(f"{1000 * size:.4g}" for size in sizes))
+    return sizes
 
 
 def _text_cell(text: str) -> str:
@@ -68,14 +97,25 @@ def _text_cell(text: str) -> str:
     return '"' + mark + text.replace('"', '""') + '"'
 
 
-def _gather(lines: list[str], table: Table, source: Path) -> None:
-    """Add the table's rows to `lines`, behind a column of file names."""
-    with tempfile.TemporaryDirectory() as folder:
-        table.to_csv(path := Path(folder, "table.csv"))
-        header, *rows = path.read_text(encoding="utf-8").splitlines()
-    header, name = f'"file",{header}', _text_cell(str(source))
-    if not lines:
-        lines.append(header)
-    elif header != lines[0]:
-        raise ValueError("its columns or units differ from the first table's: write to a folder")
-    lines += (f"{name},{row}" for row in rows)
+class _Gathered(NamedTuple):
+    """The tables of several files, behind a column of their names."""
+
+    names: list[str]
+    rows: list[tuple[str, int]]  # with the number of cells in each
+
+    def add(self, table: Table, source: Path) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            table.to_csv(path := Path(folder, "table.csv"))
+            header, *rows = path.read_text(encoding="utf-8").splitlines()
+        names, name = ['"file"', *header.split(",")], _text_cell(str(source))
+        # Only files that state their spacing have the last columns; others leave them empty.
+        if any(a != b for a, b in zip(names, self.names, strict=False)):
+            raise ValueError(
+                "its columns or units differ from the first table's: write to a folder"
+            )
+        self.names.extend(names[len(self.names) :])
+        self.rows.extend((f"{name},{row}", len(names)) for row in rows)
+
+    def text(self) -> str:
+        lines = (row + "," * (len(self.names) - count) for row, count in self.rows)
+        return "\n".join([",".join(self.names), *lines, ""])

@@ -1,6 +1,6 @@
 """Object detection by convolutional sparse coding: from an image to a table of objects."""
 
-from ._atoms import Atoms, ellipses, from_template, spots
+from ._atoms import Atoms, bodies, ellipses, from_template, spots
 from ._detect import detect
 from ._learning import learn_atoms
 from ._matching import Matches, match
@@ -11,6 +11,7 @@ __all__ = [
     "Atoms",
     "Detections",
     "Matches",
+    "bodies",
     "detect",
     "ellipses",
     "estimate_spot_std",

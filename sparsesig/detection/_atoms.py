@@ -60,9 +60,10 @@ class Atoms(Immutable):
         opaque: bool,
         angles: Array | None = None,
         rims: Array | None = None,
+        is_elastic: bool = False,
     ) -> Self:
         new = cls.__new__(cls)
-        new._set(images, outlines, opaque, angles, rims)
+        new._set(images, outlines, opaque, angles, rims, is_elastic)
         return new
 
     def _set(
@@ -72,12 +73,18 @@ class Atoms(Immutable):
         opaque: bool,
         angles: Array | None = None,
         rims: Array | None = None,
+        is_elastic: bool = False,
     ) -> None:
         """An outline S is the ellipse ``x @ inv(S) @ x == 1``; a rim weighs the surroundings."""
         self.images, self.opaque = read_only(images), opaque
         self._outlines, self._rims = outlines, rims
+        self._is_elastic = is_elastic  # the atom is only typical, and objects differ in size
         self.sizes = read_only(2 * np.sqrt(np.linalg.eigvalsh(outlines))[:, ::-1])
         self.angles = read_only(angles_of(outlines) if angles is None else angles)
+
+    @property
+    def _are_bodies(self) -> bool:
+        return self._is_elastic and self.opaque
 
     def __len__(self) -> int:
         return len(self.images)
@@ -116,16 +123,55 @@ def spots(std: ArrayLike, *, ndim: int = 2) -> Atoms:
     >>> ss.detection.spots(std=[(3, 1, 1)], ndim=3)
     <Atoms: 1 of shape (23, 9, 9), opaque=False>
     """
-    if as_integer(ndim, "ndim") > 3:
-        raise ValueError(f"ndim must be 1, 2 or 3, not {ndim}")
-    stds = _as_lengths(std, "std")
+    ndim, stds = _as_ndim(ndim), _as_lengths(std, "std")
     if stds.ndim > 2 or (stds.ndim == 2 and stds.shape[1] != ndim):
         raise ValueError(f"std has shape {stds.shape}, but (count,) or (count, {ndim}) is expected")
     stds = np.broadcast_to(stds if stds.ndim == 2 else stds.reshape(-1, 1), (len(stds), ndim))
-    offsets = _offsets(_SPOT_RADIUS * stds.max(axis=0), len(stds), "std")
-    squares = np.tensordot(stds**-2, offsets**2, 1)
-    images = np.where(squares <= _SPOT_RADIUS**2, np.exp(-squares / 2), 0)
-    return Atoms._made(images, (HALF_WIDTH * stds[:, None]) ** 2 * np.eye(ndim), opaque=False)
+    return gaussians(stds[:, None] ** 2 * np.eye(ndim))
+
+
+def gaussians(covariances: Array, is_elastic: bool = False) -> Atoms:
+    stds = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
+    offsets = _offsets((_SPOT_RADIUS * stds.max(axis=0)).round(9), len(stds), "std")
+    squares = np.einsum("kij,i...,j...->k...", np.linalg.inv(covariances), offsets, offsets)
+    images = np.where(squares <= _SPOT_RADIUS**2 + 1e-9, np.exp(-squares / 2), 0)
+    return Atoms._made(images, HALF_WIDTH**2 * covariances, False, is_elastic=is_elastic)
+
+
+def bodies(diameter: ArrayLike, *, ndim: int = 2) -> Atoms:
+    """Flat-topped, roughly elliptic objects of about one size, such as nuclei, seeds or coins.
+
+    `sparsesig.detect` fits each object's own outline, from about half this size to three times it
+    and at any angle. The objects may touch, be textured and differ much in brightness.
+
+    Parameters
+    ----------
+    diameter : float or sequence of float
+        Of a typical object in pixels, for all axes or for each.
+    ndim : int
+        1 for signals, 2 for images, 3 for volumes.
+
+    Returns
+    -------
+    Atoms
+        One opaque ellipsoid of height 1.
+
+    Examples
+    --------
+    >>> import skimage.data, sparsesig as ss
+    >>> len(ss.detect(skimage.data.coins(), ss.detection.bodies(45)))
+    24
+    >>> ss.detection.bodies((6, 20, 20), ndim=3).sizes.tolist()
+    [[20.0, 20.0, 6.0]]
+    """
+    lengths = _as_lengths(diameter, "diameter").ravel()
+    if len(lengths) not in (1, _as_ndim(ndim)) or lengths.min() < 1:
+        raise ValueError(
+            f"diameter must be one number or {ndim}, each at least 1, not {lengths.tolist()}"
+        )
+    radii = lengths / 2 * np.ones(ndim)
+    along = np.moveaxis(_offsets(radii, 1, "diameter"), 0, -1)
+    return Atoms._made(_filled(along[None], radii), np.diag(radii**2)[None], True, is_elastic=True)
 
 
 def ellipses(sizes: ArrayLike, *, n_angles: int = 12, rim: float = 2.0) -> Atoms:
@@ -166,8 +212,8 @@ def ellipses(sizes: ArrayLike, *, n_angles: int = 12, rim: float = 2.0) -> Atoms
     angles = np.concatenate([np.arange(count) * 180 / count for count in counts])
     radii, turns = np.repeat(pairs / 2, counts, axis=0), _rotations(angles)[:, :, ::-1]
     along = np.einsum("kij,irc->krcj", turns, offsets)
-    images = _filled(along, radii)
-    rims = _filled(along, radii + rim) - images if rim else None
+    images = _filled(along, radii[:, None, None])
+    rims = _filled(along, radii[:, None, None] + rim) - images if rim else None
     outlines = (turns * radii[:, None] ** 2) @ turns.mT
     return Atoms._made(images, outlines, True, angles, rims)
 
@@ -256,6 +302,12 @@ def _as_lengths(value: ArrayLike, name: str) -> Array:
     return lengths
 
 
+def _as_ndim(ndim: int) -> int:
+    if as_integer(ndim, "ndim") > 3:
+        raise ValueError(f"ndim must be 1, 2 or 3, not {ndim}")
+    return ndim
+
+
 def _offsets(radii: ArrayLike, count: int, name: str) -> Array:
     """The coordinates (d, *size) of a grid that reaches `radii` from its centre."""
     reach = np.ceil(radii)
@@ -272,9 +324,9 @@ def _rotations(angles: Array) -> Array:
 
 def _filled(along: Array, radii: Array) -> Array:
     """The share of each pixel that is inside, from its distance to the ellipse to first order."""
-    scaled = along / radii[:, None, None]
+    scaled = along / radii
     level = np.linalg.norm(scaled, axis=-1)
-    slope = np.linalg.norm(scaled / radii[:, None, None], axis=-1)
+    slope = np.linalg.norm(scaled / radii, axis=-1)
     distance = np.divide((level - 1) * level, slope, out=-np.ones_like(level), where=slope > 0)
     return np.clip(0.5 - distance, 0, 1)
 

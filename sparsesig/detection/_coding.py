@@ -36,7 +36,7 @@ class Objects(NamedTuple):
         return Objects(*(column[rows] for column in self))
 
 
-class Table(NamedTuple):
+class Code(NamedTuple):
     objects: Objects
     converged: bool
 
@@ -54,7 +54,9 @@ class Coder:
             matched = padded(matched, self.stds)
         matched = (matched.T / _sums(matched**2) ** 0.5).T
         self.gains = _sums(matched * seen)  # the strength of an object of amplitude 1
-        self.noise_gain = float(np.max(_sums(filtered(matched, self.stds) ** 2)) ** 0.5)
+        taps = filtered(matched, self.stds)
+        self.noise_gain = float(np.max(_sums(taps**2)) ** 0.5)
+        self.skew_gain = float(np.max(_sums(taps**3) / _sums(taps**2)))
         self.bank = Bank(_trimmed(matched))
 
     def operator(self, shape: Shape) -> ConvDictionary:
@@ -64,20 +66,30 @@ class Coder:
         return without_background(values, self.stds)
 
     def code(
-        self, foreground: Array, lam: float, penalty: str = "l1", tol: float = _TOLERANCE
-    ) -> Table:
-        """Solve, merge, and keep the objects that pass `lam`, which is below the threshold."""
+        self, foreground: Array, lam: float | Array, penalty: str = "l1", tol: float = _TOLERANCE
+    ) -> Code:
+        """Solve, merge, and keep the objects that pass `lam`, which may be one for each pixel."""
         # In units of lam, single precision serves any image.
-        A, y = self.operator(foreground.shape), (foreground / lam).astype(np.float32)
-        problem = Problem(A, y, L1(1.0, nonnegative=True))
+        unit = float(np.min(lam))
+        A, y = self.operator(foreground.shape), (foreground / unit).astype(np.float32)
+        local = np.broadcast_to(np.divide(lam, unit, dtype=float), y.shape)
+        weights = local[None].astype(np.float32) if np.ptp(lam) else None
+        problem = Problem(A, y, L1(1.0, weights=weights, nonnegative=True))
         result = run(ACTIVE_SET, problem, tol=tol, max_iter=_MOST_PASSES, quiet=True)
         if penalty == "logsum":
-            concave = LogSum(_LOG_SUM_KNEE, eps=_LOG_SUM_KNEE, nonnegative=True)
-            problem = problem.with_penalty(concave)
+            knee = _LOG_SUM_KNEE * float(np.median(local))
+            problem = problem.with_penalty(
+                LogSum(knee, eps=knee, weights=weights, nonnegative=True)
+            )
             result = run(ACTIVE_SET, problem, x0=result.x, max_iter=_MOST_PASSES, quiet=True)
         entries = np.flatnonzero(result.x != 0)
         objects = self._merged(A, y, entries, result.x.ravel()[entries])
-        return Table(objects._replace(strengths=lam * objects.strengths), result.converged)
+        objects = objects.take(
+            objects.strengths >= local[*np.rint(objects.positions).astype(int).T]
+        )
+        outlines = self.atoms._outlines[objects.atom_indices]
+        objects = objects.take(~outshone(objects.positions, outlines, objects.strengths))
+        return Code(objects._replace(strengths=unit * objects.strengths), result.converged)
 
     def _merged(self, A: ConvDictionary, y: Array, entries: Array, x: Array) -> Objects:
         kinds, *coordinates = np.unravel_index(entries, A.in_shape)
@@ -93,9 +105,7 @@ class Coder:
             strengths = _unshrunk(A._gram(entries), correlations, x, labels)
         moments = np.stack([np.bincount(labels, x * axis) for axis in coordinates], 1)
         positions = moments / np.bincount(labels, x)[:, None]
-        objects = Objects(positions, kinds[leaders], strengths).take(strengths >= 1)
-        outlines = self.atoms._outlines[objects.atom_indices]
-        return objects.take(~outshone(objects.positions, outlines, objects.strengths))
+        return Objects(positions, kinds[leaders], strengths)
 
 
 def placed(positions: Array, kinds: Array, values: Array, shape: Shape) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """The front door."""
 
 from functools import partial
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -11,42 +12,46 @@ from .._core.threads import map_threads, using_workers
 from .._core.tiling import Tile
 from .._core.warnings import ConvergenceWarning, warn
 from ._atoms import Atoms, as_atoms
-from ._coding import Table
 from ._result import Detections
 from ._scene import Scene
-from ._tiles import Settings, detect_in_tile, estimate_settings, merge_tables
+from ._search import Settings, Table
+from ._tiles import detect_in_tile, estimate_settings, merge_tables, tiles_for
 
 
 def detect(
     image: ArrayLike,
-    atoms: Atoms | ArrayLike,
+    atoms: Atoms | ArrayLike | None = None,
     *,
     lam: float | None = None,
     penalty: str = "l1",
     within: ArrayLike | None = None,
     dark: bool = False,
+    outliers: bool | None = None,
     channel_weights: ArrayLike | None = None,
     channel_axis: int | None = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> Detections:
-    """Find the objects in a signal, image or volume that look like `atoms`.
+    """Find, count and measure the objects in a signal, image or volume.
 
-    It removes the background, explains the rest as a sparse, non-negative sum of atoms, and merges
-    the activations of each object. A large image is read and solved in tiles, so it may be a
+    Without `atoms` it first finds what the objects look like: spots, or flat-topped objects such as
+    nuclei, and their size along each axis. It removes the background, explains the rest as a
+    sparse, non-negative sum of atoms, and merges the activations of each object. A flat-topped
+    object gets its own outline instead. A large image is read and solved in tiles, so it may be a
     memory map or a Dask array.
 
     Parameters
     ----------
     image : array
         NaN and masked entries are missing: they are filled smoothly and hold no object's centre.
-    atoms : detection.Atoms, or array of shape (count, ...)
-        From `detection.spots`, `ellipses`, `from_template` or `learn_atoms`.
+    atoms : detection.Atoms, or array of shape (count, ...), optional
+        From `detection.spots`, `bodies`, `ellipses`, `from_template` or `learn_atoms`, or the
+        `atoms` of an earlier result.
     lam : float, optional
         The penalty on atoms of unit norm, in the image's units. An object needs a correlation of
-        ``1.5 * lam``. By default it is set from the noise, the clutter and how badly the atoms
-        fit. If objects are missed, pass half of a result's `lam`; to treat images alike, pass the
-        same value.
+        ``1.5 * lam``. By default each place gets its own, from the noise, clutter and misfit there;
+        edges and ridges are then passed over, and saturated spots are completed. A given value
+        holds everywhere and turns that off. If objects are missed, pass half of a result's `lam`.
     penalty : {"l1", "logsum"}
         Log-sum starts from the L1 solution and gathers each object into fewer activations.
     within : array of bool, optional
@@ -54,6 +59,9 @@ def detect(
         region to search, such as the water, rather than the objects' own pixels.
     dark : bool
         Look for the negatives of the atoms. Amplitudes are then negative.
+    outliers : bool, optional
+        Replace hot and dead pixels by their surroundings. By default they are, unless `lam` is
+        given or the atoms are as narrow as a pixel.
     channel_weights : sequence of float, optional
         The weights that turn the channels into one grey image; by default, their mean.
         ``(1, -0.5, -0.5)`` finds what is red rather than bright.
@@ -89,6 +97,9 @@ def detect(
     >>> found = ss.detect(image, ss.detection.spots(std=2))
     >>> found.positions.round(1).tolist(), found.amplitudes.round().tolist()
     ([[20.3, 41.6]], [7.0])
+    >>> import skimage.data
+    >>> len(ss.detect(skimage.data.coins()))
+    24
     """
     with using_workers(workers):
         scene = Scene(
@@ -98,20 +109,33 @@ def detect(
             channel_weights=channel_weights,
             channel_axis=channel_axis,
         )
-        settings = estimate_settings(scene, as_atoms(atoms), lam, penalty)
-        tiles = settings.tiles()
-        if is_lazy(image):
-            stacks = [scene.channels, None if scene.within is None else scene.within[None]]
-            work = partial(_detect_in_block, scene.weights, settings)
-            tables = gather_tiles(work, stacks, tiles, "detect", progress)
-        else:
-            with progress_bar(progress, "detect", len(tiles), "tile") as bar:
-                tables = map_threads(
-                    lambda tile: detect_in_tile(scene.read(tile.outer), tile, settings),
-                    tiles,
-                    bar.update,
-                )
-    found = merge_tables(tables, settings)
+        bank = None if atoms is None else as_atoms(atoms)
+        return _searched(scene, estimate_settings(scene, bank, lam, penalty, outliers), progress)
+
+
+def detect_like(
+    image: ArrayLike, typical: Detections, *, penalty: str, outliers: bool | None, **view: Any
+) -> Detections:
+    """Search a film's frame with the atoms of a `typical` one, and no lower threshold than its."""
+    scene = Scene(image, **view)
+    settings = estimate_settings(scene, typical.atoms, None, penalty, outliers, typical.lam)
+    return _searched(scene, settings, False)
+
+
+def _searched(scene: Scene, settings: Settings, progress: bool) -> Detections:
+    tiles = tiles_for(settings)
+    if is_lazy(scene.channels):
+        stacks = [scene.channels, None if scene.within is None else scene.within[None]]
+        work = partial(_detect_in_block, scene.weights, settings)
+        tables = gather_tiles(work, stacks, tiles, "detect", progress)
+    else:
+        with progress_bar(progress, "detect", len(tiles), "tile") as bar:
+            tables = map_threads(
+                lambda tile: detect_in_tile(scene.read(tile.outer), tile, settings),
+                tiles,
+                bar.update,
+            )
+    found = merge_tables(tables, settings, scene.view)
     if not found.converged:
         warn("the sparse code did not converge: raise lam", ConvergenceWarning)
     return found

@@ -18,11 +18,12 @@ from ..operators._internal import Bank
 from ..solvers._internal import conjugate_gradients
 from ._atoms import Atoms, as_atoms
 from ._background import filtered
-from ._coding import placed
+from ._coding import Coder, placed
 from ._result import Detections
-from ._scene import Patch, Scene
+from ._scene import Patch, Scene, View
+from ._search import mended
 from ._threshold import sample_of
-from ._tiles import Settings, detect_in_tile, estimate_settings, merge_tables
+from ._tiles import detect_in_tile, estimate_settings, merge_tables
 
 _logger = logging.getLogger(__name__)
 
@@ -105,9 +106,9 @@ def learn_atoms(
 class _Example:
     """One window's objects as a linear map from the atoms to its foreground."""
 
-    def __init__(self, patch: Patch, found: Detections, settings: Settings) -> None:
-        self._stds, self._shape = settings.coder.stds, patch.values.shape
-        self.foreground, self.amplitudes = settings.coder.foreground(patch.values), found.amplitudes
+    def __init__(self, patch: Patch, found: Detections, coder: Coder) -> None:
+        self._stds, self._shape = coder.stds, patch.values.shape
+        self.foreground, self.amplitudes = coder.foreground(patch.values), found.amplitudes
         self._entries, self._values = placed(
             found.positions, found.atom_indices, found.amplitudes, (len(found.atoms), *self._shape)
         )
@@ -128,15 +129,21 @@ class _Example:
 
 
 def _examples(scene: Scene, atoms: Atoms, lam: float | None) -> list[_Example]:
-    settings = estimate_settings(scene, atoms, lam, "l1")
+    settings = estimate_settings(scene, atoms, lam, "l1", None)
+    if (coder := settings.coder) is None:
+        raise ValueError(
+            "atoms from bodies() fit each object's outline already, and cannot be learned"
+        )
 
     def example(patch: Patch) -> _Example:
         whole = tuple(slice(0, n) for n in patch.values.shape)
-        own = settings._replace(shape=patch.values.shape, sign=1.0)
+        own = settings._replace(shape=patch.values.shape)
         table = detect_in_tile(patch, Tile(whole, whole, whole), own)
-        return _Example(patch, merge_tables([table], own), own)
+        return _Example(
+            mended(patch, own), merge_tables([table], own, View(False, None, None)), coder
+        )
 
-    examples = map_threads(example, sample_of(scene, settings.coder))
+    examples = map_threads(example, sample_of(scene, coder))
     return [example for example in examples if len(example.amplitudes)]
 
 

@@ -24,6 +24,10 @@ class Groups(NamedTuple):
 def grouped(centres: Array, outlines: Array, priorities: Array, opaque: bool) -> Groups:
     """In order of priority, each free activation takes the free ones that are too near it."""
     spacing = _OPAQUE_SPACING if opaque else _ADDITIVE_SPACING
+    # However narrow an object is, it can lie between adjacent pixels and activate them all.
+    ndim = centres.shape[1]
+    lacking = (ndim + 0.1) / spacing**2 - np.diagonal(outlines, axis1=1, axis2=2)
+    outlines = outlines + np.maximum(lacking, 0)[:, None] * np.eye(ndim)
     first, second, _ = _pairs_within(centres, outlines, spacing)
     bounds = np.searchsorted(first, np.arange(len(centres) + 1))
     labels = np.full(len(centres), -1)
@@ -36,9 +40,9 @@ def grouped(centres: Array, outlines: Array, priorities: Array, opaque: bool) ->
     return Groups(np.array(leaders, np.intp), labels)
 
 
-def overlapping(centres: Array, outlines: Array) -> Array:
+def overlapping(centres: Array, outlines: Array, limit: float = _OVERLAP) -> Array:
     """Which objects reach into another."""
-    return np.isin(np.arange(len(centres)), _pairs_within(centres, outlines, _OVERLAP)[0])
+    return np.isin(np.arange(len(centres)), _pairs_within(centres, outlines, limit)[0])
 
 
 def outshone(centres: Array, outlines: Array, strengths: Array) -> Array:

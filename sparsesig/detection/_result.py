@@ -1,19 +1,34 @@
 """The table of objects that was found."""
 
-import csv
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, Shape
-from .._core.files import PathLike, replacing
+from .._core.files import PathLike
+from .._core.lengths import as_lengths
+from .._core.tables import write_csv
 from ..operators import ConvDictionary
-from ._atoms import Atoms
+from ..operators._internal import Bank
+from ._atoms import Atoms, angles_of
 from ._coding import rendered
+from ._photometry import placed_atoms
+from ._regions import label_image, partition
+from ._scene import Scene, View
 
 _AXES = {1: ["position"], 2: ["row", "column"], 3: ["plane", "row", "column"]}
 _SIZES = {1: ["length"], 2: ["length", "width"], 3: ["length", "width", "thickness"]}
+_COLUMNS = (
+    "positions",
+    "atom_indices",
+    "amplitudes",
+    "scores",
+    "fluxes",
+    "flux_errors",
+    "_outlines",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,11 +46,15 @@ class Detections:
     amplitudes : ndarray, shape (k,)
         The multiple of the atom: for spots and ellipses, the height above the background.
     scores : ndarray, shape (k,)
-        The correlation with the atom, over the threshold. It is at least 1.
+        The correlation with the atom, over the threshold that `lam` gives, or over that at
+        the object's place if it is lower. It is at least 1.
+    fluxes, flux_errors : ndarray, shape (k,)
+        Each object's sum above the background, free of the penalty's bias, and the standard error
+        that the noise gives it.
     atoms : Atoms
-        The bank that was searched for.
+        The bank that was searched for, or the atom that `detect` chose.
     lam : float
-        The penalty that was used.
+        The penalty that was given, or else its median over the image.
     converged : bool
         Whether the sparse code met its tolerance in every tile.
 
@@ -45,8 +64,8 @@ class Detections:
     >>> x = np.arange(200)
     >>> signal = 3 * np.exp(-((x - 50) ** 2) / 8) + 5 * np.exp(-((x - 120.5) ** 2) / 8)
     >>> found = ss.detect(signal, ss.detection.spots(std=2, ndim=1))
-    >>> len(found), found[:1].positions.round(1).tolist(), found.to_array().dtype.names
-    (2, [[120.5]], ('position', 'atom', 'length', 'amplitude', 'score'))
+    >>> len(found), found[:1].positions.round(1).tolist(), found.fluxes.round().tolist()
+    (2, [[120.5]], [25.0, 15.0])
     >>> bool(np.abs(found.render() - signal).max() < 0.2)
     True
     """
@@ -55,38 +74,85 @@ class Detections:
     atom_indices: Array
     amplitudes: Array
     scores: Array
+    fluxes: Array
+    flux_errors: Array
     atoms: Atoms
     lam: float
     converged: bool
+    _outlines: Array  # each is the ellipsoid ``x @ inv(S) @ x == 1``
     _shape: Shape  # of the image, without channels
+    _view: View
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __getitem__(self, rows: Any) -> Self:
         chosen = np.atleast_1d(np.arange(len(self))[rows])
-        columns = ("positions", "atom_indices", "amplitudes", "scores")
-        return replace(self, **{name: getattr(self, name)[chosen] for name in columns})
+        return replace(self, **{name: getattr(self, name)[chosen] for name in _COLUMNS})
 
     def __repr__(self) -> str:
         return f"<Detections: {len(self)} in an image of shape {self._shape}, lam={self.lam:.3g}>"
 
     @property
     def angles(self) -> Array:
-        """Of each object's atom, in degrees counter-clockwise."""
+        """Of each object's atom, or its own for `bodies`, in degrees counter-clockwise."""
+        if self.atoms._is_elastic:
+            return angles_of(self._outlines)
         return self.atoms.angles[self.atom_indices]
 
     @property
     def sizes(self) -> Array:
-        """The axes (k, d) of each object's atom at half its height, longest first."""
+        """The axes (k, d) at half height, longest first: of the atom, or measured for `bodies`."""
+        if self.atoms._is_elastic:
+            return 2 * np.sqrt(np.linalg.eigvalsh(self._outlines))[:, ::-1]
         return self.atoms.sizes[self.atom_indices]
 
-    def to_array(self) -> Array:
+    def labels(self, image: ArrayLike) -> Array:
+        """A label image, as `skimage.measure.regionprops` and napari take it.
+
+        An object has the pixels near its outline that are above half its height. Where objects
+        touch, a pixel goes to the one that is fewer of its own radii away.
+
+        Parameters
+        ----------
+        image : array
+            The one that was searched, with its channels or already grey. It is held in memory.
+
+        Returns
+        -------
+        ndarray of int32
+            Of the image's shape, without channels: 0 for the background, and i + 1 for row i.
+
+        Examples
+        --------
+        >>> import skimage, sparsesig as ss
+        >>> coins = skimage.data.coins()
+        >>> len(skimage.measure.regionprops(ss.detect(coins).labels(coins)))
+        24
+        """
+        view = self._view
+        if np.ndim(image) == len(self._shape):
+            view = View(view.dark, None, None)
+        scene = Scene(image, **view._asdict())
+        if scene.shape != self._shape:
+            raise ValueError(
+                f"image has shape {np.shape(image)}, but the detections are from {self._shape}"
+            )
+        grey = scene.read((slice(None),) * len(self._shape)).values
+        return label_image(grey, self.positions, self._outlines)
+
+    def to_array(self, *, spacing: ArrayLike | None = None) -> Array:
         """The table as a structured array, which ``pandas.DataFrame`` accepts.
 
         For an image, the fields are `row`, `column`, `atom`, `angle`, `length`, `width`,
-        `amplitude` and `score`. A volume has `plane` and `thickness` too, and a signal has
-        `position` and `length`; neither has an `angle`.
+        `amplitude`, `score`, `flux` and `flux_error`. A volume has `plane` and `thickness` too, and
+        a signal has `position` and `length`; neither has an `angle`.
+
+        Parameters
+        ----------
+        spacing : float or sequence of float, optional
+            The size of a pixel in micrometres, for all axes or for each. It adds the positions and
+            the sizes in that unit, as `row_um`, `length_um` and so on.
 
         Returns
         -------
@@ -98,20 +164,31 @@ class Detections:
             columns["angle"] = self.angles
         columns |= dict(zip(_SIZES[ndim], self.sizes.T, strict=True))
         columns |= {"amplitude": self.amplitudes, "score": self.scores}
+        columns |= {"flux": self.fluxes, "flux_error": self.flux_errors}
+        if spacing is not None:
+            steps = as_lengths(spacing, "spacing", ndim)
+            own = (
+                self._outlines
+                if self.atoms._is_elastic
+                else self.atoms._outlines[self.atom_indices]
+            )
+            sizes = 2 * np.sqrt(np.linalg.eigvalsh(own * np.outer(steps, steps)))[:, ::-1]
+            names = [f"{name}_um" for name in _AXES[ndim] + _SIZES[ndim]]
+            columns |= dict(zip(names, np.hstack([self.positions * steps, sizes]).T, strict=True))
         fields = [(name, column.dtype) for name, column in columns.items()]
         return np.asarray(np.rec.fromarrays(list(columns.values()), dtype=fields))
 
-    def to_csv(self, path: PathLike) -> None:
+    def to_csv(self, path: PathLike, *, spacing: ArrayLike | None = None) -> None:
         """Write the columns of `to_array`, replacing `path` only once the file is complete.
 
         Parameters
         ----------
         path : str or path-like
+        spacing : float or sequence of float, optional
+            As in `to_array`.
         """
-        table = self.to_array()
-        with replacing(path) as temporary, temporary.open("w", newline="") as file:
-            rows: list[Any] = [table.dtype.names, *table.tolist()]
-            csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(rows)
+        table = self.to_array(spacing=spacing)
+        write_csv(path, table.dtype.names or (), table.tolist())
 
     def render(self) -> Array:
         """The fitted image without its background: each object's atom times its amplitude.
@@ -121,5 +198,16 @@ class Detections:
         ndarray
             Of the image's shape, without channels.
         """
-        A = ConvDictionary(self._shape, self.atoms.images)
+        if self.atoms._are_bodies:
+            labels, distances = partition(self._shape, self.positions, self._outlines)
+            return np.append(0, self.amplitudes)[labels] * (distances <= 1)
+        if len(self) and not self.atoms.opaque:
+            columns = placed_atoms(self.atoms, self.positions, self.atom_indices, self._shape)
+            return np.reshape(columns @ self.amplitudes, self._shape)
+        A = ConvDictionary._sharing(self._shape, Bank(self.atoms.images))
         return rendered(A, self.positions, self.atom_indices, self.amplitudes)
+
+
+def outlines_of(detections: Detections) -> tuple[Array, Shape]:
+    """The matrix S of each object's ellipsoid, ``x @ inv(S) @ x == 1``, and the image's shape."""
+    return detections._outlines, detections._shape

@@ -11,6 +11,7 @@ from .._blocks import checked_lazy, in_memory, is_lazy
 from .._core.arrays import Array, Shape, as_array, as_mask, as_numbers
 from .._core.channels import layout_of
 from .._core.gaps import fill_smoothly
+from ..noise._internal import first_difference_noise
 
 Window = tuple[slice, ...]
 
@@ -23,6 +24,19 @@ class Patch(NamedTuple):
     values: Array
     searched: Array
     rounding: float  # the error that the user's precision leaves in a value
+    ceiling: float = math.inf  # where the values were clipped
+
+
+class View(NamedTuple):
+    """The arguments that make an image grey, with bright objects."""
+
+    dark: bool
+    channel_weights: ArrayLike | None
+    channel_axis: int | None
+
+    @property
+    def sign(self) -> float:
+        return -1.0 if self.dark else 1.0
 
 
 class Scene:
@@ -43,6 +57,8 @@ class Scene:
         self.channels = layout_of(array, channel_axis, "image").to_channels(array)
         self.shape, self.sign = self.channels.shape[1:], -1.0 if dark else 1.0
         self.weights = self.sign * as_weights(channel_weights, len(self.channels), channel_axis)
+        shares = None if channel_axis is None else self.sign * self.weights
+        self.view = View(bool(dark), shares, channel_axis)
         self.within = None if within is None else _as_numbers(within, "within")
         if self.within is not None and self.within.shape != self.shape:
             raise ValueError(f"within has shape {self.within.shape}, but {self.shape} is expected")
@@ -56,7 +72,7 @@ class Scene:
         if self.within is not None:
             searched &= as_mask(self.within[window], "within")
         if missing.any():
-            values = _filled(values, missing)
+            values = filled(values, missing)
         return Patch(values, searched, float(np.finfo(channels.dtype).eps * np.abs(values).max()))
 
     def sample(self, most_pixels: int, least: Shape) -> list[Patch]:
@@ -95,9 +111,9 @@ def _as_numbers(value: ArrayLike, name: str) -> Any:
     return checked_lazy(value, name) if is_lazy(value) else as_numbers(value, name)
 
 
-def _filled(values: Array, missing: Array) -> Array:
+def filled(values: Array, missing: Array) -> Array:
     """A smooth fill that continues the general slope, so that gaps leave no edges."""
-    plane = np.zeros(values.shape)
+    plane, values = np.zeros(values.shape), np.where(missing, np.nan, values)
     for axis, pixels in enumerate(np.ix_(*map(np.arange, values.shape))):
         steps = np.diff(values, axis=axis)
         if len(known := steps[~np.isnan(steps)]):
@@ -109,10 +125,4 @@ def _filled(values: Array, missing: Array) -> Array:
 
 def white_noise(patches: list[Patch]) -> float:
     """The noise level from the finest differences, which smooth objects hardly reach."""
-    finest = [np.zeros(1)]
-    for values, searched, _ in patches:
-        for axis in np.flatnonzero(np.array(values.shape) > 1):
-            values = np.diff(values, axis=axis) / math.sqrt(2)
-            searched = np.delete(searched, 0, axis)
-        finest.append(np.abs(values[searched]))
-    return float(np.median(np.concatenate(finest))) / 0.6745
+    return first_difference_noise(np.where(p.searched, p.values, np.nan) for p in patches)

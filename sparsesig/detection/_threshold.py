@@ -1,4 +1,4 @@
-"""The penalty's strength, from the noise and clutter in a sample of the image."""
+"""The least penalty for opaque atoms, from the noise and clutter in a sample of the image."""
 
 import logging
 import math
@@ -18,8 +18,7 @@ _logger = logging.getLogger(__name__)
 _FALSE_ALARMS = 0.1  # expected in a whole image of Gaussian noise, at most
 _SAMPLE_ACTIVATIONS = 2**24
 _SAMPLE_PIXELS = 2**19
-# The first threshold, over the strongest response. Crowds of additive objects respond weakly.
-_FIRST_SHARE = {"opaque": 1 / 3, "additive": 1 / 20}
+_FIRST_SHARE = 1 / 3  # the first threshold, over the strongest response
 _LEAST_SHARE = 1e-3
 _ROUNDING_MARGIN = 30
 _MOST_ROUNDS = 6
@@ -30,7 +29,7 @@ _MOST_DOUBTFUL = 0.25  # for each one found; noise and textures give 0.4 or more
 
 
 class _Trial(NamedTuple):
-    """The responses that the objects above a threshold leave, and a count of the opaque objects."""
+    """The responses that the objects above a threshold leave, and a count of those objects."""
 
     peak: float
     energy: float
@@ -48,7 +47,12 @@ def sample_of(scene: Scene, coder: Coder) -> list[Patch]:
     return scene.sample(most_pixels, tuple(2 * n for n in coder.bank.size))
 
 
-def estimate_lam(coder: Coder, sample: list[Patch], n_pixels: int) -> float:
+def false_alarm_deviations(n_trials: int) -> float:
+    """How many standard deviations Gaussian noise rarely passes in so many trials."""
+    return float(-special.ndtri(_FALSE_ALARMS / n_trials))
+
+
+def estimate_lam(coder: Coder, sample: list[Patch], deviations: float) -> float:
     """Put the threshold where noise, as strong as what the objects leave, would rarely reach.
 
     The objects depend on the threshold in turn, so the two are found by iteration. It starts low,
@@ -56,7 +60,6 @@ def estimate_lam(coder: Coder, sample: list[Patch], n_pixels: int) -> float:
     """
     if not sample:
         return 1.0  # nothing varies, so any value finds nothing
-    deviations = -special.ndtri(_FALSE_ALARMS / (n_pixels * len(coder.atoms)))
     foregrounds = [coder.foreground(patch.values) for patch in sample]
     unit = max(float(np.abs(foreground).max()) for foreground in foregrounds) or 1.0
     count = len(coder.atoms) * sum(np.count_nonzero(patch.searched) for patch in sample)
@@ -75,8 +78,7 @@ def estimate_lam(coder: Coder, sample: list[Patch], n_pixels: int) -> float:
     rounding = _ROUNDING_MARGIN * max(patch.rounding for patch in sample)
     noise = deviations * max(coder.noise_gain * white_noise(sample), rounding) / unit
     floor = max(noise, _LEAST_SHARE * everything.peak)
-    share = _FIRST_SHARE["opaque" if coder.atoms.opaque else "additive"]
-    threshold = max(min(share * everything.peak, above_clutter(everything)), floor)
+    threshold = max(min(_FIRST_SHARE * everything.peak, above_clutter(everything)), floor)
     for _ in range(_MOST_ROUNDS):
         previous, left = threshold, trial(threshold)
         threshold = max(above_clutter(left), floor)
@@ -97,11 +99,10 @@ def _trial(coder: Coder, foreground: Array, searched: Array, threshold: float) -
         objects = coder.code(foreground, threshold / THRESHOLD, tol=_ROUGH).objects
         found = objects.strengths >= threshold
         foreground = foreground - rendered(A, *objects.take(found))
-        if coder.atoms.opaque:
-            positions, outlines = objects.positions, coder.atoms._outlines[objects.atom_indices]
-            counted = searched[*np.rint(positions).astype(int).T]
-            n_found = int(np.sum(counted & found))
-            n_doubtful = int(np.sum(counted & (~found | overlapping(positions, outlines))))
+        positions, outlines = objects.positions, coder.atoms._outlines[objects.atom_indices]
+        counted = searched[*np.rint(positions).astype(int).T]
+        n_found = int(np.sum(counted & found))
+        n_doubtful = int(np.sum(counted & (~found | overlapping(positions, outlines))))
     maps = A._adjoint(foreground.astype(np.float32))
     energy = np.einsum("k...,k...->...", maps, maps)[searched].sum(dtype=float)
     return _Trial(float(maps.max(axis=0)[searched].max()), float(energy), n_found, n_doubtful)

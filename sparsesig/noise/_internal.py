@@ -1,5 +1,6 @@
 """What the other packages may use besides the public names. It is no promise to users."""
 
+from ._differences import first_difference_noise, fourth_difference_noise, shot_noise
 from ._estimate import noise_of
 from ._given import as_level
 from ._held_out import HeldOutNoise, held_out_noise, held_out_sample
@@ -20,6 +21,8 @@ __all__ = [
     "described",
     "deviations_by_frequency",
     "filter_planes",
+    "first_difference_noise",
+    "fourth_difference_noise",
     "has_maps",
     "held_out_noise",
     "held_out_sample",
@@ -28,5 +31,6 @@ __all__ = [
     "noise_of",
     "replaced",
     "scaled",
+    "shot_noise",
     "variance_of",
 ]

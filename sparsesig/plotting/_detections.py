@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import as_array
 from ..detection import Detections
-from ..detection._internal import angles_of
+from ..detection._internal import angles_of, outlines_of
 
 
 def plot_detections(
@@ -18,7 +18,7 @@ def plot_detections(
     color: str = "tab:red",
     ax: Axes | None = None,
 ) -> Axes:
-    """Outline each object with the ellipse of its atom at half height.
+    """Outline each object with its ellipse at half height.
 
     A volume is seen along its first axis. On a signal, each object is a shaded span.
 
@@ -47,7 +47,7 @@ def plot_detections(
     """
     if not isinstance(detections, Detections):
         raise TypeError(f"detections must be what detect returns, not {type(detections).__name__}")
-    shape = detections._shape
+    outlines, shape = outlines_of(detections)
     picture = None if image is None else as_array(image, "image", real=True, allow_nan=True)
     if picture is not None and picture.shape not in (shape, (*shape, 3), (*shape, 4)):
         raise ValueError(f"image has shape {picture.shape}, but the detections are from {shape}")
@@ -67,7 +67,7 @@ def plot_detections(
         ax.imshow(picture, cmap="gray")
     elif not ax.images:
         ax.set(xlim=(-0.5, shape[-1] - 0.5), ylim=(shape[-2] - 0.5, -0.5), aspect="equal")
-    outlines = detections.atoms._outlines[detections.atom_indices][:, -2:, -2:]
+    outlines = outlines[:, -2:, -2:]
     widths, lengths = 2 * np.sqrt(np.linalg.eigvalsh(outlines)).T
     ellipses = EllipseCollection(
         lengths,

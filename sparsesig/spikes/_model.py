@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .._core.arrays import Array, Shape, as_array, read_only
 from .._core.checks import ShapeLike, as_choice, as_shape
 from .._core.immutable import Immutable
+from .._core.lengths import as_lengths
 
 _MOST_GRID_POINTS = 2**28
 _BATCH_SAMPLES = 2**20
@@ -238,13 +239,3 @@ def derivative_orders(d: int) -> Array:
     """
     axes = [c for order in range(3) for c in combinations_with_replacement(range(d), order)]
     return np.array([[term.count(axis) for axis in range(d)] for term in axes])
-
-
-def as_lengths(value: ArrayLike, name: str, d: int) -> Array:
-    """One positive length for each of `d` axes."""
-    lengths = as_array(value, name, real=True).astype(float)
-    if lengths.shape not in ((), (1,), (d,)):
-        raise ValueError(f"{name} must be one number or {d}, one per axis, not {lengths.size}")
-    if (lengths <= 0).any():
-        raise ValueError(f"{name} must be positive, but it is {lengths.tolist()}")
-    return lengths * np.ones(d)

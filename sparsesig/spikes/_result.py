@@ -1,6 +1,5 @@
 """The table of spikes that was found."""
 
-import csv
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,8 +8,10 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import Array
 from .._core.checks import as_integer
-from .._core.files import PathLike, replacing
-from ._model import Model, as_lengths
+from .._core.files import PathLike
+from .._core.lengths import as_lengths
+from .._core.tables import write_csv
+from ._model import Model
 from ._psf import GaussianPSF, MeasuredPSF
 
 # The fields with an entry for each spike, besides `frames`.
@@ -187,10 +188,9 @@ class Spikes:
         else:
             raise ValueError(f"pixel_size is for images, not for {type(self.model).__name__}")
         columns["unresolved"] = self.unresolved.astype(int)
-        with replacing(path) as temporary, temporary.open("w", newline="") as file:
-            writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-            writer.writerow(columns)
-            writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
+        write_csv(
+            path, columns, zip(*(column.tolist() for column in columns.values()), strict=True)
+        )
 
     def _dual_of(self, frame: int) -> Array:
         index = as_integer(frame, "frame", at_least=0)

@@ -183,7 +183,7 @@ def test_tiles_neither_lose_nor_repeat_objects(atoms, monkeypatch, rng):
 def test_a_large_image_is_sampled_and_never_copied(monkeypatch, rng):
     image = rng.integers(0, 9, (1200, 1200), np.uint8)
     image[1000:1015, 300:315] += (100 * SPOT.images[0]).astype(np.uint8)
-    monkeypatch.setattr(_tiles, "_TILE_PIXELS", 200**2)
+    monkeypatch.setattr(_tiles, "_TILE_PIXELS", 140**2)
     monkeypatch.setattr("sparsesig.detection._threshold._SAMPLE_PIXELS", 200**2)
     ss.detect(scene(), SPOT)  # loads the kernels
     tracemalloc.start()
@@ -200,7 +200,7 @@ def test_the_table_converts_and_pickles(tmp_path):
     found.to_csv(tmp_path / "spots.csv")
     with open(tmp_path / "spots.csv") as file:
         header, *rows = csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)
-    assert header == ["row", "column", "atom", "angle", "length", "width", "amplitude", "score"]
+    assert " ".join(header) == "row column atom angle length width amplitude score flux flux_error"
     assert [tuple(row) for row in rows] == found.to_array().tolist()
     np.testing.assert_array_equal(np.array(rows)[:, :2], found.positions)
     np.testing.assert_array_equal(found[found.amplitudes < 7].scores, found.scores[1:])

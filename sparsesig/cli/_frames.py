@@ -11,8 +11,8 @@ from .._core.arrays import Array, Shape, working_dtype
 from .._core.channels import Layout
 from .._core.progress import progress_bar
 from ..io import ImageFile
-from ..noise import NoiseModel, estimate_noise
-from ..noise._internal import noise_of
+from ..noise import NoiseModel
+from ..noise._internal import fit_noise
 
 _ENOUGH_FOR_NOISE = 1 << 24  # samples
 _MOST_TRIED = 16
@@ -87,15 +87,21 @@ class Frames:
                 bar.update()
         return found
 
-    def estimate_noise(self, *, white: bool = False) -> NoiseModel:
-        """One model for the whole file, so that a film does not flicker."""
+    def noise_sample(self) -> tuple[Array, Layout]:
+        """A real stack from all over the file, and whether it stands for complex frames."""
         sample = self._sample()
         # Planes are piled up, so that no block of the estimate straddles two frames.
         join = np.stack if len(self.shape) == 2 and len(sample) > 1 else np.concatenate
         stack = join(sample, axis=1)
-        if white and stack.dtype.kind != "c":
-            return noise_of(stack, Layout(0, False), None, white=True)
-        return estimate_noise(stack, channel_axis=0)
+        layout = Layout(0, stack.dtype.kind == "c")
+        return layout.to_channels(stack), layout
+
+    def estimate_noise(
+        self, *, white: bool = False, sample: tuple[Array, Layout] | None = None
+    ) -> NoiseModel:
+        """One model for the whole file, so that a film does not flicker."""
+        stack, layout = sample or self.noise_sample()
+        return fit_noise(stack, layout, white=white, maps=stack.shape[-2:] == self.shape[-2:])
 
     def restored(self, task: Task, progress: bool) -> Array:
         """A result for each frame, laid out like the image. What is still missing is as it was."""

@@ -1,21 +1,23 @@
 """The front door of denoising."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import priors
-from .._blocks import Block, Tiling, open_image
+from .._blocks import Image, Tiling, open_image
 from .._core.arrays import Array
-from .._core.checks import as_nonnegative
+from .._core.checks import as_axis, as_nonnegative
 from .._core.threads import using_workers
 from .._patches.shapes import without_thin_axes
 from ..noise import NoiseModel
-from ..noise._internal import noise_of
+from ..noise._internal import noise_of, noisy_channels, replaced, without_markers
 from ..priors._internal import PriorLike, chosen_prior
-from ._noise_units import NoiseUnits, remove_noise
+from ._noise_units import in_noise_units, mixes_noise
+from ._sharing import alike_channels
+from ._treatment import Treatment
+from ._vetting import Remedies, vetted
 
 if TYPE_CHECKING:
     from ..dictionary import Dictionary
@@ -40,6 +42,9 @@ def denoise(
     prior: PriorLike | None = None,
     strength: float = 1.0,
     dictionary: "Dictionary | None" = None,
+    outliers: bool | None = None,
+    stripes: int | None = None,
+    mix_channels: bool | None = None,
     channel_axis: int | None = None,
     workers: int | None = None,
     progress: bool = False,
@@ -52,8 +57,10 @@ def denoise(
         Real or complex, in any units. NaN and masked entries are missing: they stay as they are
         and do not spread. A Dask array gives a lazy one with the same chunks; only a sample is
         computed at once, for what must be estimated.
-    sigma : float, one float per channel, or NoiseModel, optional
-        The standard deviation of the noise, or a model of it. By default `estimate_noise` fits one.
+    sigma : float, one float per channel, array or NoiseModel, optional
+        The standard deviation of the noise, a map of it with the shape of `data` or of one channel,
+        or a model. It is obeyed as it stands. By default `estimate_noise` fits a model, and a
+        warning says if a trial on the data speaks against it.
     method : {"auto", "nonlocal", "lowrank", "wavelet", "dct", "tv", "dictionary"}
         "nonlocal" filters groups of similar patches, and is what "auto" picks for images and
         volumes. "lowrank" goes on from there, for a little more quality at several times the cost.
@@ -68,8 +75,18 @@ def denoise(
         A factor on the noise level. Below 1 leaves grain and fine texture; above 1 is smoother.
     dictionary : Dictionary, optional
         Atoms learned before, which imply the "dictionary" method.
+    outliers : bool, optional
+        Whether to replace lone samples that nothing around them explains: hot pixels, cosmic rays,
+        salt and pepper. By default they are replaced in an image, with a warning, and kept in a
+        signal or if `sigma` is given, unless it is a model that has them.
+    stripes : int, optional
+        The axis along which stripes run: 0 for vertical ones in a grey image. The offset that each
+        such line has against its neighbours is removed.
+    mix_channels : bool, optional
+        Whether channels are filtered together. By default those whose detail is clearly correlated
+        are. With False, no channel has any say in another, as a study of colocalisation needs.
     channel_axis : int, optional
-        The axis of colours or other channels, which are filtered jointly.
+        The axis of colours or other channels.
     workers : int, optional
         The number of threads; by default, one for each CPU that the process may use. The result
         does not depend on it.
@@ -79,8 +96,8 @@ def denoise(
     Returns
     -------
     ndarray
-        Of the shape and in the units of `data`, not clipped. It is float32 for float32, float16 and
-        integers of up to 16 bits, and masked if `data` is.
+        Of the shape and in the units of `data`, and clipped only at the model's limits. It is
+        float32 for float32, float16 and integers of up to 16 bits, and masked if `data` is.
 
     Examples
     --------
@@ -92,22 +109,64 @@ def denoise(
     True
     """
     strength = as_nonnegative(strength, "strength")
+    for name, switch in ("outliers", outliers), ("mix_channels", mix_channels):
+        if not isinstance(switch, bool | np.bool_ | None):
+            raise TypeError(f"{name} must be True, False or None, not {switch!r}")
     with using_workers(workers):
         image = open_image(data, channel_axis)
         prior = chosen_prior(_METHODS, method, prior, image.layout, dictionary)
-        model = noise_of(image.sample if sigma is None else image.blank, image.layout, sigma)
+        along = _spatial_axis(stripes, image)
+        if sigma is None and strength == 0 and not outliers:
+            model = noise_of(image.blank, image.layout, 0)
+        elif sigma is None:
+            sample = image.sample
+            model = noise_of(sample, image.layout, None, maps=sample.shape[1:] == image.shape)
+            model = vetted(
+                model, sample, _remedies(image), outliers=outliers, stripes=along is not None
+            )
+        else:
+            model = noise_of(image.blank, image.layout, sigma)
+        if outliers is not None:
+            model = replaced(model, outliers=outliers)
         ndim = without_thin_axes(image.blank).ndim - 1
         tiling = Tiling(_TILE_PIXELS[ndim], prior._reach(ndim))
+        groups = _channel_groups(image, model, prior, mix_channels)
         if strength * model.sigma > 0 and not image.is_one_block(tiling):
-            prior = prior._settled(
-                lambda: NoiseUnits(image.sample, model, strength, mixed=False).white
-            )
-        work = partial(_denoise_block, model, prior, strength)
-        return image.map(work, tiling, "denoise", progress)
+            prior = prior._settled(lambda: in_noise_units(image.sample, model, strength))
+        treatment = Treatment(model, prior, strength, groups, along)
+        return image.map(treatment, tiling, "denoise", progress)
 
 
-def _denoise_block(model: NoiseModel, prior: priors.Prior, strength: float, block: Block) -> Array:
-    is_noisy = strength > 0 and (model.signal_dependent or model.sigma > 0)
-    if not is_noisy or np.isnan(block.stack[:, *block.kept]).all():
-        return block.stack
-    return remove_noise(block.stack, model, prior, strength)
+def _channel_groups(
+    image: Image, model: NoiseModel, prior: priors.Prior, mix: bool | None
+) -> list[Array]:
+    """The channels to filter together. A prior that does not mix them gets them as they are."""
+    noisy = noisy_channels(model)
+    if mix is not None and not mix:
+        parts = 1 + image.layout.is_complex
+        return [
+            group
+            for group in np.arange(len(model.offset)).reshape(parts, -1).T
+            if group[0] in noisy
+        ]
+    if not prior._mixes_channels or image.layout.is_complex:
+        return [np.arange(len(model.offset))]
+    if mix or mixes_noise(model) or len(noisy) < 2:
+        return [noisy]
+    return alike_channels(without_markers(image.sample), model)
+
+
+def _remedies(image: Image) -> Remedies:
+    channel_axis = image.layout.channel_axis
+    axes = [a for a in range(len(image.shape) + 1) if a != channel_axis][: len(image.shape)]
+    return Remedies((f"stripes={axes[-2:][0]}", f"stripes={axes[-1]}"))
+
+
+def _spatial_axis(stripes: int | None, image: Image) -> int | None:
+    if stripes is None:
+        return None
+    channel_axis = image.layout.channel_axis
+    axis = as_axis(stripes, len(image.shape) + (channel_axis is not None), "stripes")
+    if axis == channel_axis or len(image.shape) < 2:
+        raise ValueError("stripes must be a spatial axis of an image or a volume")
+    return axis - (channel_axis is not None and channel_axis < axis)

@@ -1,17 +1,27 @@
-"""Run a prior, which expects unit white noise, on data with any noise model."""
+"""Run a prior, which expects unit white noise, on data whose noise is the same everywhere."""
 
 import numpy as np
 from scipy import fft
 
 from .._core.arrays import Array
-from .._core.channels import channel_basis, mix_channels
+from .._core.channels import channel_basis
 from .._core.gaps import fill_smoothly
+from .._core.threads import single_threaded_blas
 from ..noise import NoiseModel
-from ..noise._internal import Stabiliser, deviations_by_frequency, filter_planes
+from ..noise._internal import (
+    Stabiliser,
+    deviations_by_frequency,
+    filtered,
+    noisy_channels,
+    replaced,
+    typical_variances,
+    without_markers,
+)
 from ..priors import Prior
 from ..priors._internal import LARGEST_SIGNAL
 
 _LARGEST_NOISE = 12.0
+_NO_NOISE = 1e-4  # of a channel's variance; a mixture with less is left alone
 
 
 def remove_noise(stack: Array, model: NoiseModel, prior: Prior, strength: float) -> Array:
@@ -22,53 +32,93 @@ def remove_noise(stack: Array, model: NoiseModel, prior: Prior, strength: float)
     )
 
 
+def in_noise_units(sample: Array, model: NoiseModel, strength: float = 1.0) -> Array:
+    """A sample as a prior would see it, near enough to fit that prior's parameters."""
+    sample = without_markers(sample)
+    sample = fill_smoothly(sample, gaps) if (gaps := np.isnan(sample)).any() else sample
+    plain = replaced(model, offset=model.offset, gain=model.gain)
+    if model.speckle.any():
+        plain = replaced(model, offset=typical_variances(model), gain=0, speckle=0)
+    return NoiseUnits(sample, plain, strength, mixed=False).white
+
+
 class NoiseUnits:
-    """A stack with its gaps filled, changed so that its noise is white and of variance 1.
+    """A stack without gaps, changed so that its noise is white and of variance 1.
 
     `white` is that float32 array. Unless it is `mixed`, its channels are those of the stack, and
     ``origin + unit * white`` is close to the stack.
     """
 
     def __init__(self, stack: Array, model: NoiseModel, strength: float, *, mixed: bool) -> None:
-        self._missing, self._strength = np.isnan(stack), strength
-        self._filled = fill_smoothly(stack, self._missing) if self._missing.any() else stack
-        middles = [_middle(channel) for channel in self._filled]
-        origins = np.where(model.gain != 0, model.intensity, middles)
+        self._stack, self._strength = stack, strength
+        origins = np.where(model.gain != 0, model.intensity, [_middle(c) for c in stack])
         self.origin = origins.reshape(-1, *[1] * (stack.ndim - 1)).astype(stack.dtype)
         self.unit = strength * (model.sigma or float(np.abs(model.gain).max()))
-        active = np.flatnonzero((model.gain != 0) | (model.offset > 0))
+        active = noisy_channels(model)
         self._stabilisers = {
             c: Stabiliser(model.gain[c], model.offset[c], origins[c]) for c in active
         }
         self._stabilised = np.zeros(stack.shape, np.float32)
         for c, stabiliser in self._stabilisers.items():
-            values = stabiliser.forward(self._filled[c])
+            values = stabiliser.forward(stack[c])
             np.clip(values, -LARGEST_SIGNAL, LARGEST_SIGNAL, out=self._stabilised[c])
-        self._mixed, self._levels = mixed, None
-        if model.spectrum is not None and stack.ndim > 2:
-            self._basis = fft.dct(np.eye(len(stack)), axis=0, norm="ortho")
-            self._levels = deviations_by_frequency(model.spectrum, stack.shape)
-        else:
-            self._basis = channel_basis(self._stabilised) if mixed else np.eye(len(stack))
-        white = mix_channels(self._basis, self._stabilised) * np.float32(1 / strength)
+        spectrum = model.spectrum
+        if spectrum is not None and spectrum.ndim == 3 and stack.ndim == 2:
+            spectrum = None
+        if spectrum is not None and spectrum.ndim == 3 and model.covariance is not None:
+            spectrum = spectrum.mean(axis=0, keepdims=True)
+        basis, deviations = _independent_mixtures(model, mixed)
+        self._levels = None if spectrum is None else deviations_by_frequency(spectrum, stack.shape)
+        self._unmixing = basis.T * deviations
+        white = _mixed(basis / deviations[:, None], self._stabilised) * np.float32(1 / strength)
         if self._levels is not None:
-            white = filter_planes(white, 1 / self._levels)
-        self.white = white if mixed else mix_channels(self._basis.T, white)
+            white = filtered(white, 1 / self._levels)
+        if not mixed:
+            self._turn = basis.T
+        else:
+            self._turn = np.eye(len(white)) if mixes_noise(model) else channel_basis(white)
+        self.white = _mixed(self._turn, white)
 
     def without(self, noise: Array) -> Array:
         """The stack, less the `noise` that was found in `white`."""
-        noise = noise if self._mixed else mix_channels(self._basis, noise)
+        noise = _mixed(self._turn.T, noise)
         if self._levels is not None:
-            noise = filter_planes(noise, self._levels)
-        noise = mix_channels(self._basis.T, noise)
+            noise = filtered(noise, self._levels)
+        noise = _mixed(self._unmixing, noise)
         noise *= self._strength
         limit = _LARGEST_NOISE * max(self._strength, 1)
         np.clip(noise, -limit, limit, out=noise)
-        result = self._filled.copy()
+        result = self._stack.copy()
         for c, stabiliser in self._stabilisers.items():
             stabiliser.restore(result[c], self._stabilised[c], noise[c])
-        np.copyto(result, np.nan, where=self._missing)
         return result
+
+
+def mixes_noise(model: NoiseModel) -> bool:
+    """Whether the channels' noise is independent only in certain mixtures of them."""
+    spectrum = model.spectrum
+    differs = spectrum is not None and spectrum.ndim == 3 and np.any(spectrum != spectrum[0])
+    return bool(differs) or model.covariance is not None
+
+
+def _independent_mixtures(model: NoiseModel, may_drop: bool) -> tuple[Array, Array]:
+    """Orthonormal rows, and the deviation of the noise along each."""
+    count = len(model.offset)
+    if model.covariance is None:
+        basis = (
+            fft.dct(np.eye(count), axis=0, norm="ortho") if mixes_noise(model) else np.eye(count)
+        )
+        return basis, np.ones(count)
+    with single_threaded_blas():
+        variances, directions = np.linalg.eigh(model.covariance)
+    kept = np.flatnonzero((variances > _NO_NOISE) | (not may_drop))[::-1]
+    return directions.T[kept], np.sqrt(variances[kept].clip(_NO_NOISE))
+
+
+def _mixed(matrix: Array, stack: Array) -> Array:
+    if np.array_equal(matrix, np.eye(len(stack))):
+        return stack
+    return np.einsum("ij,j...->i...", matrix.astype(np.float32), stack)
 
 
 def _middle(channel: Array) -> float:

@@ -1,92 +1,166 @@
-"""A bounded sample of small blocks of an image, in the DCT, leaving out those that hide noise."""
+"""A bounded sample of small blocks of one channel, in the DCT."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from .._core.arrays import Array
-from ._model import BLOCK
+from .._core.arrays import Array, Shape
+from .._core.gaps import fill_smoothly
+from ._model import BLOCK, NO_LIMITS
 
-_LOW_FREQUENCIES = 0.75
-_ENOUGH_BLOCKS = 3500
-_MOST_BLOCKS = 20_000
-_TOLERATED_CLIPPING = 0.04
-# Blocks on a JPEG's own grid show no noise in the frequencies that it dropped, so ours drift.
-_DRIFT = 17 / 16
+MOST_BLOCKS = 12_000
+_ENOUGH_BLOCKS = 2500
+_BATCH = 32
 
 
 class Blocks(NamedTuple):
-    """Arrays whose first axes are (channels, blocks)."""
+    """Arrays with a row for each block, on a grid that depends on the shape alone."""
 
+    shape: Shape
     coefficients: Array
     means: Array
-    usable: Array
-    frequencies: Array  # of each coefficient: its distance from zero, with 1 for Nyquist
-    is_high: Array  # the coefficients that hold the least of an image
-    overlap: int  # how many blocks cover a pixel
+    usable: Array  # known, and not at or beside a constant patch
+    varied: Array  # known, and not constant
+    clipped: Array  # the share of its samples that are at a limit
+    centres: list[Array]  # along each axis of the grid
+    overlap: float  # how many blocks cover a sample
 
 
-def sample_blocks(stack: Array) -> Blocks:
-    """Blocks of 8x8 in the last two axes, or of up to 32 samples along the longest."""
-    is_planar = stack.ndim > 2 and min(stack.shape[-2:]) >= BLOCK
-    if is_planar:
-        shape = (BLOCK, BLOCK)
+class Frequencies(NamedTuple):
+    """Of each coefficient of a block."""
+
+    radii: Array  # the distance from zero, with 1 for the highest frequency along an axis
+    is_odd: Array  # a chequerboard, whose two colours have independent noise
+    is_oblique: Array  # edges, ramps and stripes leak along the axes, but not here
+    is_high: Array
+    is_middle: Array
+
+
+@cache
+def frequencies_of(shape: Shape) -> Frequencies:
+    indices = np.indices(shape).reshape(2, -1)
+    radii, is_planar = np.hypot(*(indices.T / shape).T), shape[0] > 1
+    from_axes = indices.min(axis=0) if is_planar else 2 * indices[1]
+    is_high = (from_axes >= min(shape[1] // 4, 2)) & (radii >= (0.8 if is_planar else 0.5))
+    is_middle = (from_axes >= 1) & (radii >= (0.4 if is_planar else 0.2)) & ~is_high
+    return Frequencies(radii, indices.sum(axis=0) % 2 == 1, from_axes >= 1, is_high, is_middle)
+
+
+def is_planar(shape: Shape) -> bool:
+    return len(shape) > 1 and min(shape[-2:]) >= BLOCK
+
+
+def sample_blocks(
+    channel: Array,
+    limits: tuple[float, float] = NO_LIMITS,
+    most: int = MOST_BLOCKS,
+    side: int = BLOCK,
+) -> Blocks:
+    """Squares in the last two axes, or else runs of half as many samples along the longest."""
+    if is_planar(channel.shape):
+        shape = (side, side)
     else:
-        stack = np.moveaxis(stack, 1 + int(np.argmax(stack.shape[1:])), -1)[..., None, :]
-        shape = (1, min(32, max(stack.shape[-1] // 4, 4), stack.shape[-1]))
-    windows = sliding_window_view(stack, shape, axis=(-2, -1))
-    density = 1 if stack[0].size >= _ENOUGH_BLOCKS * math.prod(shape) else 2
-    steps = [1] * (stack.ndim - 3) + [_DRIFT * n / density if n > 1 else 1 for n in shape]
-    starts = [np.arange(0, n, step) for n, step in zip(windows.shape[1:], steps, strict=False)]
-    while math.prod(map(len, starts)) > _MOST_BLOCKS:
-        longest = int(np.argmax([len(along) for along in starts]))
-        starts[longest] = starts[longest][::2]
-    pixels = windows[np.ix_(np.arange(len(stack)), *(along.astype(int) for along in starts))]
-    usable = ~_near_flat(pixels).reshape(len(stack), -1)
-    pixels = pixels.reshape(len(stack), -1, *shape).astype(float, copy=False)
-    down, across = (fft.dct(np.eye(n), axis=0, norm="ortho") for n in shape)
-    coefficients = (down @ pixels @ across.T).reshape(*usable.shape, -1)
-    incomplete = np.isnan(coefficients[..., 0])
-    coefficients[incomplete], usable[incomplete] = 0, False
-    for channel, keep in zip(pixels, usable, strict=True):
-        if keep.any():
-            keep &= _unclipped(channel, keep)
-    frequencies = np.hypot(*(i / n for i, n in zip(np.indices(shape), shape, strict=True))).ravel()
-    # Edges and cut-off spots leak along the axes, so noise is measured away from them.
-    oblique = np.indices(shape).min(axis=0).ravel() >= 2 * is_planar
-    is_high = oblique & (frequencies > min(_LOW_FREQUENCIES, np.median(frequencies)))
-    # High frequencies see little of a block's rim, so neither may the mean that sets their noise.
-    weights = (down**2).T @ (is_high / is_high.sum()).reshape(shape) @ across**2
-    means = np.nan_to_num(np.einsum("cbij,ij->cb", pixels, weights))
-    return Blocks(coefficients, means, usable, frequencies, is_high, density ** (1 + is_planar))
+        channel = np.moveaxis(channel, int(np.argmax(channel.shape)), -1)[..., None, :]
+        shape = (1, min(side**2 // 2, max(channel.shape[-1] // 4, 4), channel.shape[-1]))
+    windows = sliding_window_view(channel, shape, axis=(-2, -1))
+    starts, stride = _grid(windows.shape[:-2], shape, most)
+    pixels = windows[np.ix_(*starts)]
+    beside_flat = _dilated(_has_flat_part(pixels), max(round(shape[1] / 2 / stride), 1)).ravel()
+    pixels = pixels.reshape(-1, *shape).astype(float, copy=False)
+    clipped = np.zeros(len(pixels))
+    for limit in filter(math.isfinite, limits):
+        clipped += np.mean(pixels == limit, axis=(1, 2))
+    pixels, known = _completed(pixels)
+    # Without its first sample, a block keeps its digits however large a pedestal it stands on.
+    origins = pixels[:, 0, 0]
+    pixels = (pixels - origins[:, None, None]).reshape(len(pixels), -1)
+    transform, weights = _transform(shape)
+    coefficients = products(pixels, transform)
+    if known.min() < 1:
+        coefficients /= np.sqrt(np.maximum(known, 0.1))[:, None]
+    varied = (known > 0) & pixels.any(axis=1)
+    means = origins + np.einsum("ij,j->i", pixels, weights)
+    centres = [along + (n - 1) / 2 for along, n in zip(starts[-2:], shape, strict=True)]
+    overlap = max(shape[1] / stride, 1) ** (1 + (shape[0] > 1))
+    return Blocks(
+        shape, coefficients, means, varied & ~beside_flat, varied, clipped, centres, overlap
+    )
 
 
-def _near_flat(pixels: Array) -> Array:
-    """Blocks with a constant quarter, and their neighbours: padding, saturation or a drawing."""
+def products(rows: Array, matrix: Array) -> Array:
+    """``rows @ matrix``, in batches too small to wake BLAS's threads, which would spin for long."""
+    whole = len(rows) // _BATCH * _BATCH
+    batched = rows[:whole].reshape(-1, _BATCH, rows.shape[1]) @ matrix
+    return np.concatenate([batched.reshape(whole, matrix.shape[1]), rows[whole:] @ matrix])
+
+
+@cache
+def _transform(shape: Shape) -> tuple[Array, Array]:
+    """The DCT of a flattened block, and the weights of its mean.
+
+    High frequencies see little of a block's rim, so neither may the mean that sets their noise.
+    """
+    matrix = np.kron(*(fft.dct(np.eye(n), axis=0, norm="ortho") for n in shape))
+    return matrix.T.copy(), np.mean(matrix[frequencies_of(shape).is_high] ** 2, axis=0)
+
+
+def _grid(counts: Shape, shape: Shape, most: int) -> tuple[list[Array], float]:
+    """Where blocks start along each axis, and their distance within a plane."""
+    ndim, side = 1 + (shape[0] > 1), shape[1]
+    # A stride just over a block drifts through every phase of a mosaic or of a JPEG's grid.
+    enough = min(most, _ENOUGH_BLOCKS * (BLOCK / min(side, BLOCK)) ** 2)
+    stride = float(np.clip((math.prod(counts) / enough) ** (1 / ndim), side / 4, side * 17 / 16))
+    steps = [1.0] * (len(counts) - ndim) + [max(stride, 1)] * ndim
+    while (
+        math.prod(lengths := [math.ceil(n / s) for n, s in zip(counts, steps, strict=True)]) > most
+    ):
+        steps[int(np.argmax(lengths))] *= 1.21
+    return [
+        np.arange(0, n - 1e-6, s).astype(int) for n, s in zip(counts, steps, strict=True)
+    ], steps[-1]
+
+
+def _has_flat_part(pixels: Array) -> Array:
+    """Blocks with a constant part: padding, saturation or a drawing."""
     rows, columns = pixels.shape[-2:]
     flat = np.zeros(pixels.shape[:-2], bool)
-    height, width = max(rows // 2, 1), columns // 2 if rows > 1 else columns
+    height, width = min(rows, BLOCK // 2), BLOCK // 2 if rows > 1 else columns
     for top in range(0, rows, height):
         for left in range(0, columns, width):
             part = pixels[..., top : top + height, left : left + width]
             suspect = part[..., 0, 0] == part[..., -1, -1]
             candidates = part[suspect]
             flat[suspect] |= (candidates == candidates[:, :1, :1]).all(axis=(1, 2))
-    for axis in -2, -1:
-        line = np.moveaxis(flat, axis, 0)
-        line[1:] |= line[:-1].copy()
-        line[:-1] |= line[1:].copy()
     return flat
 
 
-def _unclipped(pixels: Array, usable: Array) -> Array:
-    """Blocks with few pixels at the extremes; or the least clipped, if nearly all have many."""
-    flat = pixels.reshape(len(pixels), -1)
-    extreme = (flat == np.fmin.reduce(flat, None)) | (flat == np.fmax.reduce(flat, None))
-    shares = (
-        np.bincount(np.flatnonzero(extreme) // flat.shape[1], minlength=len(flat)) / flat.shape[1]
-    )
-    return shares <= max(_TOLERATED_CLIPPING, 2 / flat.shape[1], np.quantile(shares[usable], 0.25))
+def _dilated(marks: Array, reach: int) -> Array:
+    for axis in (-2, -1) * reach:
+        line = np.moveaxis(marks, axis, 0)
+        line[1:] |= line[:-1].copy()
+        line[:-1] |= line[1:].copy()
+    return marks
+
+
+def _completed(pixels: Array) -> tuple[Array, Array]:
+    """Blocks without gaps, and the share of each that was known; 0 if it is not to be used.
+
+    Gaps are filled only if they are so scattered that few blocks are whole.
+    """
+    gaps = np.isnan(pixels)
+    if not gaps.any():
+        return pixels, np.ones(len(pixels))
+    known = 1 - gaps.mean(axis=(1, 2))
+    if np.sum(known == 1) >= 0.2 * np.sum(known >= 0.5):
+        return np.where(gaps, 0, pixels), 1.0 * (known == 1)
+    known[known < 0.5] = 0
+    gaps[known == 0], pixels = False, np.where((known == 0)[:, None, None], 0, pixels)
+    # Side by side, with a missing rim so that none borrows much from the next.
+    strip, holes = (np.pad(a, [(0, 0), (0, 0), (2, 2)], constant_values=1) for a in (pixels, gaps))
+    strip, holes = (a.transpose(1, 0, 2).reshape(1, a.shape[1], -1) for a in (strip, holes))
+    filled = fill_smoothly(strip, holes).reshape(pixels.shape[1], len(pixels), -1)
+    return filled[..., 2:-2].transpose(1, 0, 2), known

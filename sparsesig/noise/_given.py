@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Shape, as_array
+from .._core.arrays import Array, Shape, as_array
 from .._core.channels import Layout
 from .._core.checks import as_nonnegative
 from ._model import BLOCK, NoiseModel, coefficients_of, has_maps, replaced
@@ -17,16 +17,16 @@ def as_noise_model(sigma: ArrayLike | NoiseModel, shape: Shape, layout: Layout) 
         raise ValueError(
             f"sigma describes {len(model.offset)} channels, but the data has {shape[0]}"
         )
-    for values in model.offset_map, model.gain_map:
-        if values is not None and not _broadcasts(values.shape, shape):
-            raise ValueError(
-                f"sigma has a map of shape {values.shape}, which does not fit "
-                f"{shape[0]} channel(s) of shape {shape[1:]}"
-            )
     spectrum = model.spectrum
     if spectrum is not None and spectrum.ndim == 3:
         spectrum = np.broadcast_to(spectrum, (shape[0], BLOCK, BLOCK))
-    model = replaced(model, intensity=np.broadcast_to(model.intensity, shape[0]), spectrum=spectrum)
+    maps = {"offset": model.offset_map, "gain": model.gain_map}
+    model = replaced(
+        model,
+        intensity=np.broadcast_to(model.intensity, shape[0]),
+        spectrum=spectrum,
+        **{name: _laid_over(m, shape) for name, m in maps.items() if m is not None},
+    )
     if not layout.is_complex:
         return model
     if model.signal_dependent or model.correlated:
@@ -55,6 +55,15 @@ def _of_levels(sigma: ArrayLike, shape: Shape, layout: Layout) -> NoiseModel:
     return NoiseModel(offset=np.atleast_2d(levels) ** 2)
 
 
-def _broadcasts(shape: Shape, target: Shape) -> bool:
-    pairs = zip(reversed(shape), reversed(target), strict=False)
-    return len(shape) <= len(target) and all(n in (1, wanted) for n, wanted in pairs)
+def _laid_over(values: Array, shape: Shape) -> Array:
+    """A map with the axes of a stack. One that was found in a film also fits its frames."""
+    laid = values[:, 0] if values.ndim > len(shape) and values.shape[1] == 1 else values
+    laid = laid[(None,) * (len(shape) - laid.ndim)]
+    if laid.ndim > len(shape) or any(
+        n not in (1, m) for n, m in zip(laid.shape, shape, strict=True)
+    ):
+        raise ValueError(
+            f"sigma has a map of shape {values.shape}, which does not fit "
+            f"{shape[0]} channel(s) of shape {shape[1:]}"
+        )
+    return laid

@@ -1,15 +1,30 @@
 """What the other packages may use besides the public names. It is no promise to users."""
 
 from ._differences import first_difference_noise, fourth_difference_noise, shot_noise
-from ._estimate import noise_of
+from ._estimate import fit_noise, noise_of
 from ._given import as_level
 from ._held_out import HeldOutNoise, held_out_noise, held_out_sample
 from ._kspace import kspace_noise
-from ._limits import clipping_limits
-from ._model import coefficients_of, cropped, described, has_maps, replaced, scaled, variance_of
+from ._limits import clipping_limits, unclipped
+from ._markers import without_markers
+from ._model import (
+    coefficients_of,
+    cropped,
+    described,
+    has_maps,
+    is_noiseless,
+    noisy_channels,
+    of_channels,
+    replaced,
+    scaled,
+    typical_variances,
+    variance_of,
+)
 from ._outliers import lone_pixels
+from ._sampling import thinned
 from ._stabilise import Stabiliser
-from ._whiten import deviations_by_frequency, filter_planes
+from ._stripes import stripe_offsets, striped_axis
+from ._whiten import deviations_by_frequency, filtered
 
 __all__ = [
     "HeldOutNoise",
@@ -20,17 +35,27 @@ __all__ = [
     "cropped",
     "described",
     "deviations_by_frequency",
-    "filter_planes",
+    "filtered",
     "first_difference_noise",
+    "fit_noise",
     "fourth_difference_noise",
     "has_maps",
     "held_out_noise",
     "held_out_sample",
+    "is_noiseless",
     "kspace_noise",
     "lone_pixels",
     "noise_of",
+    "noisy_channels",
+    "of_channels",
     "replaced",
     "scaled",
     "shot_noise",
+    "stripe_offsets",
+    "striped_axis",
+    "thinned",
+    "typical_variances",
+    "unclipped",
     "variance_of",
+    "without_markers",
 ]

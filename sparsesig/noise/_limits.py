@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from .._core.arrays import Array
+from ._model import NO_LIMITS, NoiseModel, variance_of
 from ._sampling import thinned
 
 _FEWEST_PILED = 6
@@ -41,3 +42,47 @@ def _piles_up(channels: list[Array], extreme: float) -> bool:
     trend = first / (second + 2 * math.sqrt(second))
     expected = thinning * first * max(trend, 1)
     return bool(piled > _LEAST_PILE * expected + 3 * math.sqrt(expected))
+
+
+def unclipped(means: Array, model: NoiseModel) -> Array:
+    """The values whose noisy and clipped samples have these (channels, *spatial) `means`.
+
+    A spectrum means that the noise was filtered after it was clipped, if it was, which hides how.
+
+    References
+    ----------
+    A. Foi, "Clipped noisy images: heteroskedastic modeling and practical denoising", Signal
+    Processing 89(12), 2009.
+    """
+    if model.limits == NO_LIMITS or model.spectrum is not None:
+        return means
+    margins, result = np.linspace(0, 5, 101), means.copy()
+    for limit, sign in zip(model.limits, (1, -1), strict=True):
+        if math.isfinite(limit):
+            levels = np.sqrt(
+                variance_of(model, np.full((len(means), *[1] * (means.ndim - 1)), limit))
+            )
+            levels = np.broadcast_to(levels, means.shape)
+            near = (sign * (means - limit) < margins[-1] * levels) & (levels > 0)
+            seen = sign * (means[near] - limit) / levels[near]
+            result[near] += (
+                sign * levels[near] * (np.interp(seen, _mean_beyond(margins), margins) - seen)
+            )
+    return result
+
+
+def variance_left(clipped_shares: Array) -> Array:
+    """The share of its variance that Gaussian noise keeps when so many samples are clipped."""
+    from scipy import special
+
+    shares = np.clip(clipped_shares, 1e-9, 1 - 1e-9)
+    margins = -special.ndtri(shares)
+    means = _mean_beyond(margins)
+    return margins * means + 1 - shares - means**2
+
+
+def _mean_beyond(margins: Array) -> Array:
+    """The mean of ``max(margins + z, 0)`` for a standard Gaussian z."""
+    from scipy import special
+
+    return margins * special.ndtr(margins) + np.exp(-(margins**2) / 2) / math.sqrt(2 * math.pi)

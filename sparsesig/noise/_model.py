@@ -203,6 +203,10 @@ def is_noiseless(model: NoiseModel) -> bool:
     return not (model.signal_dependent or model.sigma > 0)
 
 
+def noisy_channels(model: NoiseModel) -> Array:
+    return np.flatnonzero((model.offset > 0) | (model.gain != 0) | (model.speckle > 0))
+
+
 def typical_variances(model: NoiseModel) -> Array:
     """Of each channel, at its typical intensity."""
     x = model.intensity
@@ -249,6 +253,21 @@ def cropped(model: NoiseModel, box: tuple[slice, ...]) -> NoiseModel:
     maps = {"offset": model.offset_map, "gain": model.gain_map}
     parts = {name: cut(values) for name, values in maps.items() if values is not None}
     return replaced(model, **parts) if parts else model
+
+
+def of_channels(model: NoiseModel, channels: Array) -> NoiseModel:
+    """For some channels of a model that has an entry for each.
+
+    The mixtures of fewer channels get the first of the spectra.
+    """
+    parts = _parts(model)
+    for name in "offset", "gain", "speckle", "intensity":
+        parts[name] = parts[name][channels] if len(parts[name]) > 1 else parts[name]
+    if model.covariance is not None:
+        parts["covariance"] = model.covariance[np.ix_(channels, channels)]
+    if model.spectrum is not None and model.spectrum.ndim == 3:
+        parts["spectrum"] = model.spectrum[: len(channels)]
+    return NoiseModel(**parts)
 
 
 def _parts(model: NoiseModel) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Lone pixels: those that neither the noise, nor a blur, nor the detail around them explains."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ._sampling import known_medians, spread, windows_at
 _LEAST_HEIGHT = 6.0  # in noise levels; Gaussian noise gets there once in a billion samples
 # Of a peak's height, what its neighbours get from a Gaussian blur of 0.42 pixels.
 _LEAST_SHOULDER = 0.13
-_PROMINENT, _LIKELY = 2.5, 1.3  # times the height of the detail nearby
+_STARK, _PROMINENT, _LIKELY = 6.0, 2.5, 1.3  # times the height of the detail nearby
 _MANY = 8
 # By the number of axes: how far detail is sought, and how many samples it takes to be detail.
 _CONTEXT = {1: ((24,), 4), 2: ((7, 7), 6), 3: ((3, 5, 5), 6)}
@@ -32,13 +33,21 @@ class _Peaks(NamedTuple):
 def lone_pixels(stack: Array, model: NoiseModel) -> Array:
     """True for the outliers of a (channels, *spatial) array. They may touch one or two others."""
     found = impulses(stack)
-    coefficients = [np.broadcast_to(c, stack.shape) for c in coefficients_of(model, stack.ndim)]
-    levels = np.broadcast_to(np.sqrt(typical_variances(model)), len(stack))
-    for c, level in enumerate(levels):
-        image, marks, *terms = (np.squeeze(a[c]) for a in (stack, found, *coefficients))
-        if image.size >= 8 and min(image.shape[-2:]) >= 3:
-            _mark(marks, np.where(marks, np.nan, image) if marks.any() else image, terms, level)
+    rest = np.where(found, np.nan, stack) if found.any() else stack
+    for marks, lone in zip(found, lone_pixels_by_channel(rest, model), strict=True):
+        marks |= lone
     return found
+
+
+def lone_pixels_by_channel(stack: Array, model: NoiseModel) -> Iterator[Array]:
+    """Those that are rare enough to be judged one by one."""
+    coefficients = [np.broadcast_to(c, stack.shape) for c in coefficients_of(model, stack.ndim)]
+    for c, variance in enumerate(np.broadcast_to(typical_variances(model), len(stack))):
+        marks = np.zeros(stack.shape[1:], bool)
+        image, *terms = (np.squeeze(a[c]) for a in (stack, *coefficients))
+        if image.size >= 8 and min(image.shape[-2:]) >= 3:
+            _mark(marks.squeeze(), image, terms, math.sqrt(variance))
+        yield marks
 
 
 def _mark(marks: Array, image: Array, terms: list[Array], level: float) -> None:
@@ -48,12 +57,21 @@ def _mark(marks: Array, image: Array, terms: list[Array], level: float) -> None:
     marks[*peaks.places[lone].T] = True
     if lone.sum() < _MANY:
         return
-    image, least = image.copy(), 0.4 * np.quantile(peaks.heights[lone], 0.25)
+    image, least = image.copy(), 0.4 * np.quantile(peaks.heights[lone], 0.1)
     for _ in range(2):
         image[*peaks.places[lone].T] = peaks.backgrounds[lone]
         peaks = _peaks(image, terms, max(level, least / _LEAST_HEIGHT / 2))
         lone = (peaks.prominences > _LIKELY) & (peaks.heights > least)
+        lone |= (peaks.heights > least) & _beyond_the_scene(image, peaks.places)
         marks[*peaks.places[lone].T] = True
+
+
+def _beyond_the_scene(image: Array, places: Array) -> Array:
+    """Whether each is brighter or darker than all but a few samples near it, by a margin."""
+    near = windows_at(image, places, _CONTEXT[min(image.ndim, 2)][0])
+    near = np.sort(near.reshape(len(places), math.prod(near.shape[1:])))
+    low, high, values = near[:, 4], near[:, -5], image[*places.T]
+    return np.maximum(values - high, low - values) > 0.25 * (high - low)
 
 
 def _beyond_doubt(peaks: _Peaks) -> Array:
@@ -62,7 +80,7 @@ def _beyond_doubt(peaks: _Peaks) -> Array:
     order = np.argsort(-peaks.heights * np.where(prominent, 1, 1.6), kind="stable")
     lead = np.cumsum(np.append(0, np.where(prominent[order], 1, -2)))
     prominent[order[lead.argmax() :]] = False
-    return prominent
+    return prominent & (prominent.sum() >= _MANY or np.any(peaks.prominences[prominent] > _STARK))
 
 
 def _peaks(image: Array, terms: list[Array], level: float) -> _Peaks:

@@ -3,24 +3,30 @@
 import numpy as np
 from scipy import fft
 
-from .._core.arrays import Array
+from .._core.arrays import Array, Shape
 from .._core.threads import worker_count
 from ._model import BLOCK
 
-_SHARED_NOISE_EXPONENT = 0.22
+# Chosen with ``examples/benchmarks/robustness.py``.
+_WHITENING = 0.6
+_RAISE, _RAISE_EXPONENT = 1.26, 0.12
 
 
-def deviations_by_frequency(spectrum: Array, shape: tuple[int, ...]) -> Array:
-    """The noise level to assume in each DCT coefficient of a (channels, ..., rows, columns) array.
+def deviations_by_frequency(spectrum: Array, shape: Shape) -> Array:
+    """The noise level to assume in each DCT coefficient of a (channels, *spatial) array.
 
-    Whitening goes half way, in the logarithm, since the rest would only inflate the rounding noise
-    of the highest frequencies. The level is raised with the correlation, because nearby patches
-    then share their noise and averaging removes less of it.
+    Whitening goes part of the way, in the logarithm, since the rest would only inflate the rounding
+    noise of the highest frequencies. The level is raised with the correlation, because nearby
+    patches then share their noise and averaging removes less of it.
     """
     spectrum = np.maximum(spectrum, 1e-4 * spectrum.max())
-    low = np.exp(np.log(spectrum[:, :2, :2]).mean((1, 2)))[:, None, None]
-    excess = np.maximum(low / spectrum.mean(axis=(1, 2), keepdims=True), 1)
-    logarithms = np.log(np.sqrt(spectrum * low) * excess**_SHARED_NOISE_EXPONENT) / 2
+    if spectrum.ndim == 1:
+        logarithms = _partly_whitened(spectrum, spectrum[:2].mean(), spectrum.mean())
+        places = np.linspace(0, len(spectrum) - 1, shape[-1])
+        levels = np.exp(np.interp(places, np.arange(len(spectrum)), logarithms), dtype=np.float32)
+        return levels.reshape(*(1,) * (len(shape) - 1), -1)
+    low = np.exp(np.log(spectrum[:, :2, :2]).mean((1, 2), keepdims=True))
+    logarithms = _partly_whitened(spectrum, low, spectrum.mean(axis=(1, 2), keepdims=True))
     down, across = (
         np.array([np.interp(np.arange(n) * BLOCK / n, np.arange(BLOCK), e) for e in np.eye(BLOCK)])
         for n in shape[-2:]
@@ -29,6 +35,15 @@ def deviations_by_frequency(spectrum: Array, shape: tuple[int, ...]) -> Array:
     return levels.reshape(len(levels), *(1,) * (len(shape) - 3), *shape[-2:])
 
 
-def filter_planes(stack: Array, response: Array) -> Array:
-    options = {"axes": (-2, -1), "norm": "ortho", "workers": worker_count()}
+def _partly_whitened(spectrum: Array, low: Array, mean: Array) -> Array:
+    """Logarithms of deviations."""
+    excess = np.maximum(low / mean, 1)
+    raised = np.minimum(_RAISE, excess) * excess**_RAISE_EXPONENT
+    return np.log(spectrum**_WHITENING * low ** (1 - _WHITENING) * raised**2) / 2
+
+
+def filtered(stack: Array, response: Array) -> Array:
+    """With its DCT multiplied by `response`, along the spatial axes in which that varies."""
+    axes = [axis for axis in range(1, stack.ndim) if response.shape[axis] > 1]
+    options = {"axes": axes, "norm": "ortho", "workers": worker_count()}
     return fft.idctn(fft.dctn(stack, **options) * response, **options)

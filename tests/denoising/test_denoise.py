@@ -144,7 +144,9 @@ def test_a_wild_pixel_harms_only_its_neighbours(method, value):
     spoiled, far = NOISY.astype("f4"), np.s_[:, 60:]
     spoiled[20, 20] = value
     expected = error(ss.denoise(NOISY, method=method)[far], CLEAN[far])
-    assert error(ss.denoise(spoiled, method=method)[far], CLEAN[far]) < 1.03 * expected
+    assert (
+        error(ss.denoise(spoiled, method=method, outliers=False)[far], CLEAN[far]) < 1.03 * expected
+    )
 
 
 def test_clean_photographs_and_no_noise_change_little():

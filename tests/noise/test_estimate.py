@@ -56,7 +56,7 @@ def test_the_spectrum_of_correlated_noise_is_measured(gain, rng):
     np.testing.assert_allclose(np.sqrt(model.spectrum[0, :4, :4] / truth[:4, :4]), 1, atol=0.25)
 
 
-@pytest.mark.parametrize("name", ["grass", "gravel", "moon"])
+@pytest.mark.parametrize("name", ["grass", "gravel", "brick"])
 def test_texture_is_not_taken_for_correlated_noise(name):
     assert not ss.estimate_noise(getattr(data, name)()).correlated
 

@@ -1,0 +1,71 @@
+"""Everything that is done to one block, in order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._blocks import Block
+from .._core.arrays import Array
+from .._core.gaps import fill_smoothly
+from ..noise import NoiseModel
+from ..noise._internal import (
+    cropped,
+    is_noiseless,
+    lone_pixels,
+    of_channels,
+    stripe_offsets,
+    unclipped,
+    without_markers,
+)
+from ..priors import Prior
+from ._noise_units import remove_noise
+from ._uneven import is_uneven, remove_uneven_noise
+
+_CROWDED = 0.01  # the share of outliers from which they are worth filling with care
+
+
+@dataclass(frozen=True)
+class Treatment:
+    model: NoiseModel
+    prior: Prior
+    strength: float
+    groups: list[Array]  # of the channels that are filtered together
+    stripes: int | None  # the spatial axis along which they run
+
+    def __call__(self, block: Block) -> Array:
+        if np.isnan(block.stack[:, *block.kept]).all():
+            return block.stack
+        stack, model = without_markers(block.stack), cropped(self.model, block.box)
+        missing = np.isnan(stack)
+        if self.stripes is not None:
+            stack = np.array([channel - stripe_offsets(channel, self.stripes) for channel in stack])
+        if model.outliers and (lone := lone_pixels(stack, model)).any():
+            stack = _mended(stack, lone)
+        if self.strength > 0 and not is_noiseless(model):
+            stack = self._denoised(fill_smoothly(stack, missing) if missing.any() else stack, model)
+        return np.where(missing, block.stack, stack) if missing.any() else stack
+
+    def _denoised(self, stack: Array, model: NoiseModel) -> Array:
+        if len(self.groups) == 1 and len(self.groups[0]) == len(stack):
+            return self._denoised_together(stack, model)
+        result = stack.copy()
+        for group in self.groups:
+            result[group] = self._denoised_together(stack[group], of_channels(model, group))
+        return result
+
+    def _denoised_together(self, stack: Array, model: NoiseModel) -> Array:
+        def remove(stack: Array, model: NoiseModel) -> Array:
+            return remove_noise(stack, model, self.prior, self.strength)
+
+        if is_uneven(stack, model):
+            return unclipped(remove_uneven_noise(stack, model, remove), model)
+        return unclipped(remove(stack, model), model)
+
+
+def _mended(stack: Array, lone: Array) -> Array:
+    gaps = np.where(lone, np.nan, stack)
+    if lone.mean() < _CROWDED:
+        return fill_smoothly(gaps, np.isnan(gaps))
+    from ..inpainting import inpaint
+
+    return inpaint(fill_smoothly(gaps, np.isnan(gaps)), missing=lone, channel_axis=0)

@@ -1,0 +1,117 @@
+"""The last guard: try an estimated model on the data, and speak up about what it will do."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.arrays import Array
+from .._core.warnings import warn
+from .._patches.shapes import without_thin_axes
+from ..noise import NoiseModel
+from ..noise._internal import (
+    cropped,
+    has_maps,
+    is_noiseless,
+    noisy_channels,
+    of_channels,
+    replaced,
+    scaled,
+    striped_axis,
+    typical_variances,
+    without_markers,
+)
+from ..priors import Wavelet
+from ._noise_units import in_noise_units
+
+_TRIAL_SHAPES = {1: (1 << 14,), 2: (160, 160), 3: (1, 160, 160)}
+_CELL = 64  # samples
+_FEWEST_CELLS = 32
+# For a right level, what is removed from the most detailed cells is at most as strong as what is
+# removed from the flattest, and that is at least half of the noise.
+_MOST_LIKENESS, _LEAST_FOUND = 1.4, 0.35
+_LEAST_CONTRAST = 1.5  # the variance of the data over that of its noise, if nothing stands out
+_STANDS_OUT = 5.0  # robust deviations
+
+
+class Remedies(NamedTuple):
+    """How the caller's user would ask for each."""
+
+    stripes: tuple[str, str]  # along the second last axis, and along the last
+    outliers: str = "outliers=False to keep them, or outliers=True to confirm"
+    level: str = "sigma="
+    trust: str = "sigma=estimate_noise(data)"
+
+
+def vetted(
+    model: NoiseModel, sample: Array, remedies: Remedies, *, outliers: bool | None, stripes: bool
+) -> NoiseModel:
+    """`model`, or a more cautious one if what it would remove from `sample` is not noise."""
+    if model.outliers and outliers is None:
+        warn(
+            "lone pixels that nothing around them explains, such as hot ones, are being replaced: "
+            f"pass {remedies.outliers}"
+        )
+    if is_noiseless(model):
+        return model
+    channel = noisy_channels(model)[[len(noisy_channels(model)) // 2]]
+    one, stack = of_channels(model, channel), without_markers(sample[channel[0]][None])
+    if not stripes and (axis := striped_axis(stack[0], one.sigma)) is not None:
+        warn(f"the data has stripes, which are kept: pass {remedies.stripes[axis]} to remove them")
+    if model.spectrum is not None:
+        floor = float(
+            np.quantile(model.spectrum if model.spectrum.ndim == 1 else model.spectrum[0], 0.1)
+        )
+        if floor > 0.5 or not _is_all_grain(stack[0], one.sigma):
+            return model
+        warn(
+            "the data is nothing but an even, smooth grain, which is kept as texture: "
+            f"pass {remedies.trust} if it is noise"
+        )
+        white = floor * typical_variances(model)
+        return replaced(model, offset=white, gain=0, speckle=0, spectrum=None)
+    if (found := _share_found(stack, one)) < _LEAST_FOUND:
+        warn(
+            "what the estimated noise level would remove looks like the data's own detail, so less "
+            f"is removed: pass {remedies.level} if you know the level"
+        )
+        return scaled(model, np.sqrt(found))
+    return model
+
+
+def _is_all_grain(channel: Array, sigma: float) -> bool:
+    """A smooth random field is correlated noise in all but name. Only a scene around it tells."""
+    cells = _cells(channel[tuple(slice(None, None, n // 1024 + 1) for n in channel.shape)])
+    cells = cells[~np.isnan(cells).any(axis=1)]
+    if len(cells) < _FEWEST_CELLS or cells.var(dtype=float) > _LEAST_CONTRAST * sigma**2:
+        return False
+    distances = np.abs(cells.mean(axis=1) - np.median(cells.mean(axis=1)))
+    return bool(distances.max() < _STANDS_OUT * 1.48 * np.median(distances))
+
+
+def _share_found(stack: Array, model: NoiseModel) -> float:
+    """Of the noise's variance, in flat parts; but 1 unless more is taken from the detailed ones."""
+    spans = zip(stack.shape[1:], _TRIAL_SHAPES[stack.ndim - 1], strict=True)
+    box = tuple(slice(max((n - side) // 2, 0), (n + side + 1) // 2) for n, side in spans)
+    stack = stack[:, *box]
+    if has_maps(model) or model.speckle.any() or stack.size < _CELL * _FEWEST_CELLS:
+        return 1.0
+    noisy = without_thin_axes(in_noise_units(stack, cropped(model, box)))
+    clean = Wavelet()._denoise(np.ascontiguousarray(noisy))[0]
+    data, removed = _cells(without_thin_axes(stack)[0]), _cells(noisy[0] - clean)
+    # Where samples repeat they are padding, saturation or sparse counts, which show no noise.
+    counted = np.flatnonzero(np.mean(np.abs(np.diff(data)) > 0, axis=1) > 0.7)
+    if len(counted) < _FEWEST_CELLS:
+        return 1.0
+    detail = _cells(np.gradient(np.gradient(clean, axis=-1), axis=-1) ** 2).mean(axis=1)
+    energies = np.mean(removed**2, axis=1)[counted[np.argsort(detail[counted], kind="stable")]]
+    flattest, *_, roughest = (float(part.mean()) for part in np.array_split(energies, 4))
+    return flattest if roughest > _MOST_LIKENESS * flattest else 1.0
+
+
+def _cells(channel: Array) -> Array:
+    """A row for each square of 8x8 in the last two axes, or for each run of as many samples."""
+    if channel.ndim == 1 or min(channel.shape[-2:]) < 8:
+        return channel.ravel()[: channel.size // _CELL * _CELL].reshape(-1, _CELL)
+    rows, columns = (n // 8 for n in channel.shape[-2:])
+    squares = channel[..., : 8 * rows, : 8 * columns].reshape(-1, rows, 8, columns, 8)
+    return squares.swapaxes(2, 3).reshape(-1, _CELL)

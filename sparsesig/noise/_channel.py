@@ -1,0 +1,127 @@
+"""The white noise of one channel."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.arrays import Array
+from ._blocks import Blocks, frequencies_of, sample_blocks
+from ._counts import counted_curve
+from ._curve import Curve, Point, fit_curve, intensity_bins
+from ._level import LIKE_NOISE, Energies, Level, energies_of, level_of
+from ._limits import variance_left
+from ._model import BLOCK
+from ._records import white_floor
+from ._repeats import energies_between_patterns
+from ._sampling import thinned
+
+_WHITE = 1.3  # the most by which middle and high frequencies differ where there is only noise
+_BLOCKS_PER_BIN = 8  # independent ones
+_MOST_CLIPPED = 0.8
+_HARDLY_CLIPPED = 0.04
+_COARSE = 0.25  # a variance, over the squared mean, at which noise is far from Gaussian
+
+
+class ChannelFit(NamedTuple):
+    first: Blocks  # of the usual size, so that channels can be compared
+    blocks: Blocks
+    energies: Energies
+    usable: Array
+    level: Level | None  # as if the variance were constant; None if there is no noise
+    curve: Curve
+    intensity: float
+    is_counted: bool = False
+
+    @property
+    def variance(self) -> float:
+        return max(float(self.curve.at(np.array(self.intensity))), 0)
+
+
+def fit_channel(
+    channel: Array, limits: tuple[float, float], most_blocks: int, plain: bool
+) -> ChannelFit:
+    """A `plain` fit has no speckle."""
+    blocks = sample_blocks(channel, limits, most_blocks)
+    energies = energies_of(blocks)
+    if counted := counted_curve(thinned(channel, 4096), blocks, energies):
+        level = level_of(energies, np.flatnonzero(blocks.varied))
+        intensity = float(blocks.means[blocks.varied].mean())
+        return ChannelFit(blocks, blocks, energies, blocks.varied, level, counted, intensity, True)
+    fit = _constant(blocks, energies)
+    if fit.level is not None and not _looks_white(blocks, fit.level):
+        # Noise leaves no constant patches, so detail that is laced with them is a clean drawing.
+        if fit.usable.sum() < 0.35 * blocks.varied.sum() and fit.level.excess > _WHITE:
+            return fit._replace(level=None, curve=Curve(0.0))
+        # Each of these bounds the noise from above too, and is believed if it is clearly tighter.
+        if (quiet := energies_between_patterns(blocks, np.flatnonzero(fit.usable))) is not None:
+            fit = _tighter(fit, _constant(blocks, quiet))
+        if (
+            fit.level is not None
+            and fit.level.excess > _WHITE
+            and blocks.coefficients.shape[1] > 16
+        ):
+            small = sample_blocks(channel, limits, most_blocks, side=BLOCK // 2)
+            fit = _tighter(fit, _constant(small, energies_of(small))._replace(first=blocks))
+    if fit.level is None:
+        return fit
+    is_record = sum(n > 1 for n in channel.shape) == 1
+    if is_record and (floor := white_floor(channel.ravel())) and floor < 0.6 * fit.variance:
+        return fit._replace(curve=Curve(floor))
+    curve = _curve(fit.blocks, fit.energies, np.flatnonzero(fit.usable), plain)
+    return fit._replace(curve=curve or fit.curve)
+
+
+def _constant(blocks: Blocks, energies: Energies) -> ChannelFit:
+    usable = blocks.usable & (blocks.clipped <= _MOST_CLIPPED)
+    if blocks.clipped.any():
+        energies = energies.over(np.maximum(variance_left(blocks.clipped), 0.05))
+    level = level_of(energies, np.flatnonzero(usable)) if usable.any() else None
+    if level is not None and blocks.clipped[level.blocks].mean() > 0.2:
+        # Half a Gaussian is skewed, which ties a block's halves together: choose less keenly.
+        level = level_of(energies, np.flatnonzero(usable), 1.5 * LIKE_NOISE)
+    if level is None or level.variance <= 0:
+        return ChannelFit(blocks, blocks, energies, usable, None, Curve(0.0), 0.0)
+    intensity = float(np.median(blocks.means[usable]))
+    return ChannelFit(blocks, blocks, energies, usable, level, Curve(level.variance), intensity)
+
+
+def _tighter(fit: ChannelFit, other: ChannelFit) -> ChannelFit:
+    return other if other.level is not None and other.variance < 0.6 * fit.variance else fit
+
+
+def _looks_white(blocks: Blocks, level: Level) -> bool:
+    power = np.mean(blocks.coefficients[level.blocks[:: len(level.blocks) // 300 + 1]] ** 2, axis=0)
+    fine = power[len(power) // 4 :]
+    return 1 / _WHITE < level.excess < _WHITE and fine.max() < 3 * np.median(fine)
+
+
+def _peakiness(blocks: Blocks, level: Level) -> float:
+    """How much less evenly than noise the measured blocks fill their high frequencies."""
+    chosen = level.blocks[:: len(level.blocks) // 100 + 1]
+    power = blocks.coefficients[chosen][:, frequencies_of(blocks.shape).is_high] ** 2
+    shares = power / power.mean(axis=1, keepdims=True).clip(np.finfo(float).tiny)
+    return 1.5 * max(float(-np.log(shares + 1e-4).mean()) - 1.35, 0)
+
+
+def _curve(blocks: Blocks, energies: Energies, members: Array, plain: bool) -> Curve | None:
+    # Clipping bends the mean as well as the variance, so blocks that escape it are preferred.
+    whole = members[blocks.clipped[members] <= _HARDLY_CLIPPED]
+    members = whole if len(whole) > 0.25 * len(members) else members
+    bins = intensity_bins(blocks.means, members, _BLOCKS_PER_BIN * blocks.overlap)
+    levels = [level_of(energies, part) for part in bins]
+    points = [
+        Point(blocks.means[v.blocks].mean(), v.variance, v.error, v.doubt + _peakiness(blocks, v))
+        for v in levels
+    ]
+    curve = fit_curve(points, speckle=not plain)
+    if curve is not None and curve.speckle > _COARSE:
+        # A long tail raises both halves of a block, so the flattest blocks have too little of it.
+        ratios = energies.high[:, members].mean(axis=0) / curve.at(blocks.means[members]).clip(
+            1e-300
+        )
+        return curve.times(min(float(ratios[ratios < 5 * np.median(ratios)].mean()), 1.3))
+    if curve is not None and max(p.variance for p in points) > 5 * min(p.variance for p in points):
+        # An excess of middle frequencies that keeps in step with the noise is the noise's own.
+        excess = np.quantile([v.excess for v in levels if v.variance > 0], 0.3)
+        return curve.times(min(float(excess), _WHITE) if excess > 1.09 else 1)
+    return curve

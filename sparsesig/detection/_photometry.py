@@ -10,9 +10,10 @@ from .._core.arrays import Array, Shape
 from ._atoms import Atoms
 from ._coding import Objects
 from ._regions import partition
-from ._scale_space import blur_gain, local_mean
+from ._scale_space import blur_gain, blurred, local_mean
 
 _BACKGROUND = 3.5  # the std of the background's window, in radii of a spot
+_OUTSKIRTS, _OPENING = 1.2, 6.0  # in radii
 _ROUNDS = 3
 _RIDGE = 1e-3
 _SIGNIFICANT = 2.0  # standard errors
@@ -25,9 +26,20 @@ class Fluxes(NamedTuple):
 
 def region_fluxes(image: Array, variances: Array, positions: Array, outlines: Array) -> Fluxes:
     """Opaque objects share no pixel. The background comes from the pixels that none of them has."""
-    labels, count = partition(image.shape, positions, outlines)[0], len(positions)
+    (labels, distances), count = partition(image.shape, positions, outlines), len(positions)
     radii = np.median(np.sqrt(np.diagonal(outlines, axis1=1, axis2=2)), axis=0)
-    background = local_mean(image, labels == 0, radii)
+    # In a crowd only the outskirts are free, and what is bright there is an object that was missed.
+    smooth = blurred(image, np.maximum(radii / 5, 0.6))
+    floor = ndimage.grey_opening(
+        smooth.values, np.ceil(_OPENING * radii / smooth.factors).astype(int)
+    )
+    heights = smooth._replace(values=smooth.values - floor).enlarged(image.shape)
+    is_dark = heights <= np.median(heights[labels > 0] if labels.any() else 0) / 3 + np.sqrt(
+        variances
+    )
+    background = local_mean(
+        image, is_dark * np.where(labels == 0, 1, 0.05 * (distances > _OUTSKIRTS)), radii
+    )
     areas, sums, noise = (
         np.bincount(labels.ravel(), weights, count + 1)[1:]
         for weights in (None, (image - background).ravel(), variances.ravel())

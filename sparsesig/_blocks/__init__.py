@@ -3,12 +3,12 @@
 Dask is imported only once such an array is in hand.
 """
 
+from .._core.extras import import_extra
 from ._arrays import (
     LazyArray,
     by_chunk,
     checked_lazy,
     chunked_like,
-    import_extra,
     is_lazy,
     rechunked,
     unique_name,

@@ -1,6 +1,5 @@
 """Recognise and check Dask arrays."""
 
-import importlib
 import math
 import sys
 import uuid
@@ -13,15 +12,6 @@ LazyArray: TypeAlias = Any  # a dask.array.Array
 def is_lazy(value: object) -> bool:
     """Whoever holds a Dask array has imported Dask already."""
     return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
-
-
-def import_extra(module: str, purpose: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise ImportError(
-            f'{purpose} needs the extra "dask": run pip install ".[dask]" in a clone of sparsesig'
-        ) from error
 
 
 def unique_name(label: str) -> str:

@@ -1,24 +1,19 @@
 """What the readers and writers of optional formats share."""
 
 import gzip
-import importlib
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from .._core.extras import import_extra
+
 GZIP_SIGNATURE = b"\x1f\x8b"
 
 
 def import_library(module: str, name: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise ImportError(
-            f'{name} needs the extra "formats": '
-            'run pip install ".[formats]" in a clone of sparsesig'
-        ) from error
+    return import_extra(module, name, "formats")
 
 
 @contextmanager

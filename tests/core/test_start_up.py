@@ -67,7 +67,7 @@ print(*(ss.denoise(x, sigma=2, method=name).std() for name in ("wavelet", "dct")
 print(*ss.operators.Wavelet((4, 64), "haar")(np.resize(x, (4, 64)))[1, ::9])
 """
     plain, compiled = (python(code, NUMBA_DISABLE_JIT=value).split() for value in "10")
-    np.testing.assert_allclose(np.array(plain, float), np.array(compiled, float), rtol=1e-3)
+    np.testing.assert_allclose(np.array(plain, float), np.array(compiled, float), atol=1e-4)
 
 
 def test_a_call_leaves_its_host_as_it_was():

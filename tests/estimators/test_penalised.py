@@ -97,7 +97,9 @@ def test_a_constraint_is_met_and_has_no_lam():
 @pytest.mark.parametrize("classes", [2, 3])
 def test_c_is_one_over_lam(classes):
     labels = np.array(["ash", "elm", "oak"])[SPECIES % classes]
-    peer = linear_model.LogisticRegression(C=0.25, tol=1e-10).fit(FLOWERS, labels)
+    peer = linear_model.LogisticRegression(tol=1e-10)
+    strength = {"alpha": 4} if "alpha" in peer.get_params() else {"C": 0.25}  # since version 1.10
+    peer.set_params(**strength).fit(FLOWERS, labels)
     ours = SparseClassifier(P.Ridge(4)).fit(FLOWERS, labels)
     np.testing.assert_allclose(ours.predict_proba(FLOWERS), peer.predict_proba(FLOWERS), atol=1e-5)
     np.testing.assert_allclose(ours.intercept_, peer.intercept_, atol=1e-4)

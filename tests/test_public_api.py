@@ -157,8 +157,18 @@ def command_facts(parser):
     yield f"{command}: needs {', '.join(needed) or 'nothing'}"
 
 
+# What a release required, and the fact that keeps its promise now that less is required.
+RELAXED = {
+    "sparsesig.deblurring.deblur(data, psf)": "sparsesig.deblurring.deblur: psf=None in position 2",
+    "$ sparsesig deblur: needs inputs, --output, --psf or an alternative": (
+        "$ sparsesig deblur: needs inputs, --output"
+    ),
+}
+
+
 def current_facts():
-    return {*python_facts(), *command_facts(make_parser())}
+    facts = {*python_facts(), *command_facts(make_parser())}
+    return facts | {released for released, now in RELAXED.items() if now in facts}
 
 
 @pytest.fixture(scope="module")

@@ -38,6 +38,10 @@ class Image(ABC):
         """Parts that are not flat or missing, and small enough to be restored on the spot."""
 
     @abstractmethod
+    def part(self, box: Box) -> Array:
+        """The stack within a box of the spatial axes, in memory."""
+
+    @abstractmethod
     def is_one_block(self, tiling: Tiling) -> bool:
         """If not, whatever the work would choose anew for each block must be settled first."""
 
@@ -63,6 +67,9 @@ class MemoryImage(Image):
     @property
     def few_windows(self) -> list[Block]:
         return few_windows_of(self._stack)
+
+    def part(self, box: Box) -> Array:
+        return self._stack[:, *box]
 
     def is_one_block(self, tiling: Tiling) -> bool:
         return len(tiling.tiles(self._stack.shape)) == 1

@@ -54,6 +54,11 @@ class LazyImage(Image):
             return few_windows_of(self.sample)
         return [window for window in self._windows if is_informative(window.stack)][:FEW]
 
+    def part(self, box: Box) -> Array:
+        if self.is_small:
+            return self._windows[0].stack[:, *box]
+        return _as_stack(self.data[_of_data(self.layout, box)].compute(), self.layout, self._name)
+
     @cached_property
     def _windows(self) -> list[Block]:
         import dask

@@ -12,12 +12,13 @@ from ..noise import NoiseModel
 from ..noise._internal import noise_of, scaled
 from ..priors._internal import PriorLike, chosen_prior
 from ..reconstruction._internal import METHODS, Restoration
+from ._blind import psf_of, unchanged
 from ._deconvolution import BOUNDARIES, Deconvolution
 
 
 def deblur(
     data: ArrayLike,
-    psf: ArrayLike,
+    psf: ArrayLike | None = None,
     *,
     sigma: ArrayLike | NoiseModel | None = None,
     method: str = "auto",
@@ -31,16 +32,17 @@ def deblur(
     workers: int | None = None,
     progress: bool = False,
 ) -> Array:
-    """Undo a known blur of a signal, an image or a volume.
+    """Undo the blur of a signal, an image or a volume.
 
     Parameters
     ----------
     data : array
         NaN and masked entries are missing: they stay as they are and do not spread. A Dask array
         gives a lazy one with the same chunks; only a sample is computed at once.
-    psf : array
+    psf : array, optional
         The image of a point, with as many axes as `data` has besides its channels. It is scaled to
         a sum of 1, and centred as in ``scipy.ndimage.convolve``. Remove its background first.
+        By default `estimate_psf` finds it; with no blur, `data` comes back with a warning.
     sigma : float, one float per channel, or NoiseModel, optional
         The noise, estimated by default. If its variance grows with the intensity, the fit uses the
         Poisson loss. Correlation is ignored.
@@ -77,11 +79,15 @@ def deblur(
         image = open_image(data, channel_axis)
         if nonnegative and image.layout.is_complex:
             raise TypeError("nonnegative needs real data")
-        psf = _normalised(psf, image.shape)
         restore = Restoration(chosen_prior(METHODS, method, prior, image.layout), lam, reweightings)
         model = noise_of(
             image.sample if sigma is None else image.blank, image.layout, sigma, white=True
         )
+        if psf is None:
+            psf = psf_of(image)
+            if psf.size == 1:
+                return unchanged(image)
+        psf = _normalised(psf, image.shape)
         task = Deconvolution(psf, boundary, restore, scaled(model, strength), nonnegative)
         return task.of(image, progress)
 

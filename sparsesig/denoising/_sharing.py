@@ -8,7 +8,7 @@ from ..noise import NoiseModel
 from ..noise._internal import noisy_channels, typical_variances
 
 _ALIKE = 0.5  # the correlation of their detail
-_MOST_SAMPLES = 1 << 17  # of one channel
+_MOST_SAMPLES = 1 << 15  # of one channel
 _CLEAR = 3.0  # times the noise's variance
 
 

@@ -15,8 +15,10 @@ from ..noise._internal import (
     noisy_channels,
     of_channels,
     replaced,
+    rounding_step,
     scaled,
     striped_axis,
+    thinned,
     typical_variances,
     without_markers,
 )
@@ -58,17 +60,7 @@ def vetted(
     if not stripes and (axis := striped_axis(stack[0], one.sigma)) is not None:
         warn(f"the data has stripes, which are kept: pass {remedies.stripes[axis]} to remove them")
     if model.spectrum is not None:
-        floor = float(
-            np.quantile(model.spectrum if model.spectrum.ndim == 1 else model.spectrum[0], 0.1)
-        )
-        if floor > 0.5 or not _is_all_grain(stack[0], one.sigma):
-            return model
-        warn(
-            "the data is nothing but an even, smooth grain, which is kept as texture: "
-            f"pass {remedies.trust} if it is noise"
-        )
-        white = floor * typical_variances(model)
-        return replaced(model, offset=white, gain=0, speckle=0, spectrum=None)
+        return _unless_it_is_texture(model, stack[0], one.sigma, remedies)
     if (found := _share_found(stack, one)) < _LEAST_FOUND:
         warn(
             "what the estimated noise level would remove looks like the data's own detail, so less "
@@ -78,8 +70,34 @@ def vetted(
     return model
 
 
+def _unless_it_is_texture(
+    model: NoiseModel, channel: Array, sigma: float, remedies: Remedies
+) -> NoiseModel:
+    """A smooth random field is correlated noise in all but name, if there is no scene around it.
+
+    It is taken for the scene if it has white noise of its own.
+    """
+    spectrum = model.spectrum
+    if spectrum is None or spectrum.ndim == 1 or not _is_all_grain(channel, sigma):
+        return model
+    floor, rounding = spectrum[0, 6:, 6:].mean(), rounding_step(thinned(channel, 4096)) ** 2 / 12
+    if floor > 0.5 * spectrum[0].mean():
+        return model
+    if spectrum[0, 7, 7] < 0.5 * spectrum[0, 6, 6] or floor * sigma**2 < max(
+        4 * rounding, 1e-3 * sigma**2
+    ):
+        warn(
+            f"the data is nothing but smooth grain, which is removed: pass {remedies.level} if it is a texture"
+        )
+        return model
+    warn(
+        f"the data is nothing but smooth grain, which is kept: pass {remedies.trust} if it is noise"
+    )
+    white = floor * typical_variances(model)
+    return replaced(model, offset=white, gain=0, speckle=0, spectrum=None)
+
+
 def _is_all_grain(channel: Array, sigma: float) -> bool:
-    """A smooth random field is correlated noise in all but name. Only a scene around it tells."""
     cells = _cells(channel[tuple(slice(None, None, n // 1024 + 1) for n in channel.shape)])
     cells = cells[~np.isnan(cells).any(axis=1)]
     if len(cells) < _FEWEST_CELLS or cells.var(dtype=float) > _LEAST_CONTRAST * sigma**2:
@@ -96,12 +114,14 @@ def _share_found(stack: Array, model: NoiseModel) -> float:
     if has_maps(model) or model.speckle.any() or stack.size < _CELL * _FEWEST_CELLS:
         return 1.0
     noisy = without_thin_axes(in_noise_units(stack, cropped(model, box)))
-    clean = Wavelet()._denoise(np.ascontiguousarray(noisy))[0]
-    data, removed = _cells(without_thin_axes(stack)[0]), _cells(noisy[0] - clean)
     # Where samples repeat they are padding, saturation or sparse counts, which show no noise.
-    counted = np.flatnonzero(np.mean(np.abs(np.diff(data)) > 0, axis=1) > 0.7)
-    if len(counted) < _FEWEST_CELLS:
-        return 1.0
+    steps = np.diff(_cells(without_thin_axes(stack)[0]))
+    counted = np.flatnonzero(np.count_nonzero(np.abs(steps) > 0, axis=1) > 0.7 * _CELL)
+    roughness = np.sort(np.mean(np.diff(_cells(noisy[0])) ** 2, axis=1)[counted]) / 2
+    if len(counted) < _FEWEST_CELLS or roughness[len(counted) // 8] > 2 * _LEAST_FOUND:
+        return 1.0  # even the flattest parts hold all the noise that is claimed
+    clean = Wavelet()._denoise(np.ascontiguousarray(noisy))[0]
+    removed = _cells(noisy[0] - clean)
     detail = _cells(np.gradient(np.gradient(clean, axis=-1), axis=-1) ** 2).mean(axis=1)
     energies = np.mean(removed**2, axis=1)[counted[np.argsort(detail[counted], kind="stable")]]
     flattest, *_, roughest = (float(part.mean()) for part in np.array_split(energies, 4))

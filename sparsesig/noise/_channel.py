@@ -109,10 +109,11 @@ def _curve(blocks: Blocks, energies: Energies, members: Array, plain: bool) -> C
     members = whole if len(whole) > 0.25 * len(members) else members
     bins = intensity_bins(blocks.means, members, _BLOCKS_PER_BIN * blocks.overlap)
     levels = [level_of(energies, part) for part in bins]
-    points = [
-        Point(blocks.means[v.blocks].mean(), v.variance, v.error, v.doubt + _peakiness(blocks, v))
-        for v in levels
-    ]
+    points = [Point(blocks.means[v.blocks].mean(), v.variance, v.error, v.doubt) for v in levels]
+    if fit_curve(points, speckle=not plain) is None:
+        return None
+    pairs = zip(points, levels, strict=True)
+    points = [point._replace(doubt=point.doubt + _peakiness(blocks, v)) for point, v in pairs]
     curve = fit_curve(points, speckle=not plain)
     if curve is not None and curve.speckle > _COARSE:
         # A long tail raises both halves of a block, so the flattest blocks have too little of it.

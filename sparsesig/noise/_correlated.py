@@ -20,7 +20,7 @@ _ALIKE_LEVELS = 6.0  # the most by which the variances of one camera's colours d
 # more than its mean variance to remove, as does the noise that it has flattened in places.
 _ROUNDING_FACTOR, _FLATTENED_FACTOR = 2.5, 1.25
 _COLOURED = 2.8  # the ratio of low frequencies to high from which a JPEG's noise was never white
-_COLOUR_SHARE = 0.7
+_COLOUR_SHARE = 0.6
 
 
 def correlated_noise(stack: Array, white: NoiseModel, excesses: Array) -> NoiseModel | None:
@@ -34,22 +34,22 @@ def correlated_noise(stack: Array, white: NoiseModel, excesses: Array) -> NoiseM
     compression = fit_compression(channels) if len(channels) in (1, 3) else None
     if not (is_suspect or compression):
         return None
-    is_photograph = len(channels) <= _MOST_COLOURS and (
-        compression is not None or variances.max() <= _ALIKE_LEVELS * variances.min()
-    )
     usual = int(np.argsort(variances, kind="stable")[len(channels) // 2])
-    reference = channels if is_photograph else [channels[usual]]
+    reference = channels if len(channels) <= _MOST_COLOURS else [channels[usual]]
     spectrum = fit_spectrum(_mixture(reference, 0), is_compressed=compression is not None)
-    if spectrum is not None and not is_photograph:  # one filter, but a level for each channel
-        spectra, levels = spectrum.variances[None], variances / (variances[usual] or math.inf)
-    elif spectrum is not None or compression is not None:
-        spectra, levels = _of_photograph(channels, spectrum, compression), np.ones(len(channels))
-    else:
+    if spectrum is None and compression is None:
         return None
+    levels = np.ones(len(channels))
+    if spectrum is not None and compression is None and len(channels) > 1:
+        levels = _levels(channels, spectrum, variances / (variances[usual] or math.inf))
+    if spectrum is None or (np.all(levels == 1) and reference is channels):
+        spectra = _of_photograph(channels, spectrum, compression)
+    else:  # one filter, but a level for each channel
+        spectra, spectrum = spectrum.variances[None], None
     factors = np.zeros(len(stack))
     factors[varying] = levels * spectra.mean()
     spectra = spectra[np.minimum(np.arange(len(stack)), len(spectra) - 1)]
-    if spectrum is None or spectrum.curve.is_constant or len(reference) < len(channels):
+    if spectrum is None or spectrum.curve.is_constant:
         return NoiseModel(offset=factors, intensity=white.intensity, spectrum=spectra)
     curve, weight = spectrum.curve, math.sqrt(len(channels))  # of a grey value in the brightness
     return NoiseModel(
@@ -81,12 +81,24 @@ def _mixture(channels: list[Array], index: int) -> Array:
     return np.asarray(sum(weight * c for weight, c in zip(weights, channels, strict=True)))
 
 
+def _levels(channels: list[Array], spectrum: Spectrum, highest: Array) -> Array:
+    """Each channel's variance over that of `spectrum`; or ones, if they are a camera's colours."""
+    if len(channels) > _MOST_COLOURS:
+        return highest
+    levels = np.array([spectrum_at(channel, spectrum).mean() for channel in channels])
+    seen = levels[levels > 0]
+    if not seen.size or seen.max() <= _ALIKE_LEVELS * seen.min():
+        return np.ones(len(channels))
+    return levels / spectrum.variances.mean()
+
+
 def _of_photograph(
     channels: list[Array], spectrum: Spectrum | None, compression: Compression | None
 ) -> Array:
     """The variances of each mixture of the channels, as (mixtures, 8, 8)."""
     count = len(channels)
-    noise, rounding = (0.0, 0.0) if compression is None else (count * v for v in compression)
+    noise = count * compression.noise if compression else 0.0
+    rounding = count * compression.rounding if compression else 0.0
     variances = np.zeros((count, BLOCK, BLOCK))
     # Noise that was white before compression is measured best on the JPEG's own grid.
     if spectrum is not None and spectrum.variances[0, 0] > _COLOURED * noise:
@@ -97,7 +109,8 @@ def _of_photograph(
     variances[0] = np.maximum(variances[0], level)
     # Cameras and codecs smooth colour until only its lowest frequencies have noise, where blocks
     # see it least well. It is seldom much weaker there than that of the brightness.
-    least = _COLOUR_SHARE * variances[0] * np.exp(-np.hypot(*np.indices((BLOCK, BLOCK))) / 2)
+    share = _COLOUR_SHARE * (2.5 if noise < 2 * rounding else 1)  # a JPEG rounds colour harder
+    least = share * variances[0] * np.exp(-np.hypot(*np.indices((BLOCK, BLOCK))) / 2)
     for colour in variances[1:]:
         if compression is not None or colour[0, 0] > 1e-4 * variances[0, 0, 0]:
             np.maximum(colour, least, out=colour)

@@ -7,7 +7,6 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-from scipy import ndimage
 
 from .._core.arrays import Array
 from ._model import NoiseModel
@@ -92,6 +91,8 @@ def _sizes_and_means(image: Array) -> Array:
 
 def _filtered(frame: Array, stencil: Array) -> Array:
     """Correlate every axis that is long enough, leaving out the borders."""
+    from scipy import ndimage  # denoising should not wait for this import
+
     margin = len(stencil) // 2
     for axis in np.flatnonzero(np.array(frame.shape) > 2 * margin):
         frame = ndimage.correlate1d(frame, stencil, axis)

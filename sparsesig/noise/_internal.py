@@ -21,7 +21,7 @@ from ._model import (
     variance_of,
 )
 from ._outliers import lone_pixels
-from ._sampling import thinned
+from ._sampling import rounding_step, thinned
 from ._stabilise import Stabiliser
 from ._stripes import stripe_offsets, striped_axis
 from ._whiten import deviations_by_frequency, filtered
@@ -49,6 +49,7 @@ __all__ = [
     "noisy_channels",
     "of_channels",
     "replaced",
+    "rounding_step",
     "scaled",
     "shot_noise",
     "stripe_offsets",

@@ -54,7 +54,7 @@ def energies_in(blocks: Blocks, coefficients: Array, is_odd: Array, bands: list[
     power = coefficients**2
     glimpse = power[blocks.varied][:: blocks.varied.sum() // 200 + 1]
     # A coefficient that the scene fills everywhere says little about which blocks are flat.
-    usual = np.median(glimpse, axis=0) if len(glimpse) > 20 else np.ones(len(is_odd))
+    usual = np.sort(glimpse.T)[:, len(glimpse) // 2] if len(glimpse) > 20 else np.ones(len(is_odd))
     weights = 1 / np.maximum(usual / (np.median(usual) or 1), 1)
     weights[0] = 0
     halves, rows = np.array([is_odd, ~is_odd]), list[Array]()
@@ -63,14 +63,15 @@ def energies_in(blocks: Blocks, coefficients: Array, is_odd: Array, bands: list[
         rows += list(parts) if parts.any(axis=1).all() else [band if band.any() else rows[-1]] * 2
     sums = np.array([*rows, *(~halves * weights)])
     means = products(power, (sums / sums.sum(axis=1, keepdims=True)).T).T
-    high, middle, low, ranking = means.reshape(4, 2, -1)
+    high, middle, low, ranking = np.ascontiguousarray(means).reshape(4, 2, -1)
     return Energies(high, middle, low, ranking, bands[0].sum() / 2 / blocks.overlap)
 
 
 def level_of(energies: Energies, members: Array, like_noise: float = LIKE_NOISE) -> Level:
     """From the flattest of `members`, less what their texture is seen to add."""
-    order = np.argsort(energies.ranking[:, members].ravel())
-    high, middle, low, ranking = (energy[:, members].ravel()[order] for energy in energies[:4])
+    entries = np.concatenate([members, members + energies.high.shape[1]])
+    order = np.argsort(energies.ranking.take(entries))
+    high, middle, low, ranking = (energy.take(entries[order]) for energy in energies[:4])
     count = math.ceil(max(_FLATTEST_SHARE * len(order), _FEWEST_SQUARES / energies.degrees))
     count = min(count, len(members))
     count = max(count, int(np.searchsorted(ranking, like_noise * _trimmed_mean(high[:count]))))
@@ -99,5 +100,6 @@ def level_of(energies: Energies, members: Array, like_noise: float = LIKE_NOISE)
 
 def _trimmed_mean(energies: Array) -> float:
     """Blocks far above the median hold an edge or a hot pixel."""
-    middle = np.partition(energies, len(energies) // 2)[len(energies) // 2]
-    return float(energies[energies <= 6 * middle].mean())
+    glimpse = np.sort(energies[:: len(energies) // 64 + 1])
+    kept = energies[energies <= 6 * glimpse[len(glimpse) // 2]]
+    return float(kept.sum() / len(kept))

@@ -11,7 +11,7 @@ from ._sampling import thinned
 _FEWEST_PILED = 6
 _FEWEST_VALUES = 8  # with fewer, the data is a drawing or a handful of counts
 _LEAST_PILE = 2.5
-_SAMPLE_SIZE = 1 << 18
+_SAMPLE_SIZE = 1 << 15
 
 
 def clipping_limits(stack: Array) -> tuple[float, float]:

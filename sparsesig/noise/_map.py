@@ -10,6 +10,7 @@ from ._blocks import Blocks
 from ._level import Energies
 
 _WIDTHS = (1 / 16, 1 / 10, 1 / 6)  # of the smoothing, as shares of the image
+_REGIONS = 4  # along each axis
 _LEAST_WIDTH = 10.0  # pixels
 _LEAST_RATIO = 1.5  # of variances, between the noisiest tenth of the image and the quietest
 
@@ -24,6 +25,19 @@ class Evidence(NamedTuple):
         return Evidence(
             self.logarithms - np.log(variances).reshape(self.weights.shape), self.weights
         )
+
+
+def may_vary(blocks: Blocks, energies: Energies) -> bool:
+    """A quick look: whether the quieter blocks of some region differ from those of another."""
+    rows, columns = (len(centres) // _REGIONS for centres in blocks.centres)
+    if min(rows, columns) == 0:
+        return False
+    high = energies.high.sum(axis=0).reshape(-1, *map(len, blocks.centres))
+    regions = high[:, : rows * _REGIONS, : columns * _REGIONS]
+    regions = regions.reshape(-1, _REGIONS, rows, _REGIONS, columns).transpose(1, 3, 0, 2, 4)
+    regions = np.sort(regions.reshape(_REGIONS**2, -1))
+    floors = np.sort(regions[:, regions.shape[1] // 4])
+    return bool(floors[-2] > 0.9 * _LEAST_RATIO * floors[1])
 
 
 def evidence_of(blocks: Blocks, energies: Energies, usable: Array) -> Evidence | None:

@@ -119,7 +119,7 @@ def _is_even(finest: Profile, least_growth: float) -> bool:
     """
     slopes = finest.slopes()
     growth = least_growth if slopes[0] > _RESAMPLED else finest.growth
-    has_floor = slopes[0] < slopes[1]  # of white noise, which evens out a texture too
+    has_floor = slopes[0] < 0.9 * slopes[1]  # of white noise, which evens out a texture too
     return bool(growth < (1.07 if has_floor else np.clip(0.99 + 0.125 * slopes[0], 1.05, 1.25)))
 
 

@@ -10,7 +10,7 @@ from ._blocks import MOST_BLOCKS, frequencies_of, is_planar
 from ._channel import ChannelFit, fit_channel
 from ._covariance import shared_noise, unshared_variances
 from ._curve import Curve
-from ._map import adds_white_noise, enlarged, evidence_of, fit_map, scatter
+from ._map import adds_white_noise, enlarged, evidence_of, fit_map, may_vary, scatter
 from ._model import NoiseModel, replaced, scaled, typical_variances
 from ._sampling import spread
 
@@ -98,6 +98,8 @@ def _with_maps(model: NoiseModel, fits: list[ChannelFit], stack: Array) -> Noise
 def _map_of(fit: ChannelFit, shape: tuple[int, ...]) -> tuple[Curve, Array] | None:
     """A curve and its factor at each pixel, if that fits far better than the curve alone."""
     if fit.level is None or fit.is_counted or fit.blocks is not fit.first:
+        return None
+    if not may_vary(fit.blocks, fit.energies):
         return None
     if (flat := evidence_of(fit.blocks, fit.energies, fit.usable)) is None:
         return None

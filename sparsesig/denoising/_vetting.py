@@ -87,7 +87,8 @@ def _unless_it_is_texture(
         4 * rounding, 1e-3 * sigma**2
     ):
         warn(
-            f"the data is nothing but smooth grain, which is removed: pass {remedies.level} if it is a texture"
+            "the data is nothing but smooth grain, which is removed: "
+            f"pass {remedies.level} if it is a texture"
         )
         return model
     warn(

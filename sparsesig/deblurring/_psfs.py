@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from .._core.arrays import Array
-from .._core.checks import as_integer, as_number, as_positive
+from .._core.checks import as_integer, as_number, as_positive, as_shape
 
 _MOST_ENTRIES = 1 << 24
 
@@ -31,7 +31,7 @@ def gaussian_psf(std: float | Sequence[float], *, ndim: int = 2) -> Array:
     """
     given = np.ravel(std) if np.ndim(std) else [std] * as_integer(ndim, "ndim")
     widths = [as_positive(width, "std") for width in given]
-    reaches = _checked_reaches([4 * width for width in widths], "std")
+    reaches = checked_reaches([4 * width for width in widths], "std")
     profiles = [
         np.diff(special.ndtr((np.arange(-r, r + 2) - 0.5) / s))
         for r, s in zip(reaches, widths, strict=True)
@@ -86,14 +86,22 @@ def motion_psf(length: float, *, angle: float = 0.0) -> Array:
     """
     length, radians = as_positive(length, "length"), math.radians(as_number(angle, "angle"))
     extent = length * np.round([-math.sin(radians), math.cos(radians)], 12)
-    reaches = _checked_reaches(np.abs(extent) / 2 - 0.5, "length")
+    reaches = checked_reaches(np.abs(extent) / 2 - 0.5, "length")
     count = 256 * math.ceil(length)
     track = np.outer((np.arange(count) + 0.5) / count - 0.5, extent)
     psf = np.histogramdd(track, [np.arange(-r, r + 2) - 0.5 for r in reaches])[0]
     return (psf + psf[::-1, ::-1]) / (2 * count)
 
 
-def _checked_reaches(distances: Sequence[float] | Array, name: str) -> list[int]:
+def reaches_of(shape: Sequence[int], ndim: int) -> list[int]:
+    """How far a PSF of the `shape` that a user asks for reaches from its middle."""
+    sizes = as_shape(shape)
+    if len(sizes) != ndim or not all(size % 2 for size in sizes):
+        raise ValueError(f"shape must be {ndim} odd sizes, not {sizes}")
+    return checked_reaches([size // 2 for size in sizes], "shape")
+
+
+def checked_reaches(distances: Sequence[float] | Array, name: str) -> list[int]:
     reaches = [max(math.ceil(distance), 0) for distance in distances]
     if math.prod(2 * reach + 1 for reach in reaches) > _MOST_ENTRIES:
         raise ValueError(f"{name} is in pixels, and this one needs a PSF of over 2**24 entries")
@@ -101,7 +109,7 @@ def _checked_reaches(distances: Sequence[float] | Array, name: str) -> list[int]
 
 
 def _radial(profile: Callable[[Array], Array], distance: float, name: str) -> Array:
-    reach = _checked_reaches([distance] * 2, name)[0]
+    reach = checked_reaches([distance] * 2, name)[0]
     centres, count = np.arange(-reach, reach + 1), 16 if reach < 32 else 4
     shifts = (np.arange(count) + 0.5) / count - 0.5
     psf = np.zeros((len(centres),) * 2)

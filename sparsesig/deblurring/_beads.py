@@ -1,0 +1,205 @@
+"""Measuring a PSF from the images of points, such as beads or stars."""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from .._blocks import is_informative
+from .._core.arrays import Array, as_array
+from .._core.channels import Layout
+from .._core.gaps import fill_smoothly
+from ..noise._internal import clipping_limits, lone_pixels, noise_of
+from ._psfs import reaches_of
+
+_logger = logging.getLogger(__name__)
+
+_WIDEST = 65  # pixels; anything wider is background
+_LEAST_HEIGHT = 8  # in noise levels of the smoothed image
+_FAINTEST = 0.03  # of the bright points' height; fainter peaks may be their rings
+_MOST_POINTS = 100
+# In full widths at half maximum: the PSF's reach, and the room that a point needs to itself.
+_REACH, _ROOM = 3, 2
+
+
+class _Point(NamedTuple):
+    values: Array  # centred, without background, and NaN where unknown
+    brightness: float
+
+
+def psf_from_points(image: ArrayLike, *, shape: Sequence[int] | None = None) -> Array:
+    """Average the isolated beads or stars of an image or a stack into a PSF.
+
+    Each point is freed of its local background and centred to a fraction of a pixel. Hot pixels
+    are ignored, and so are points that are saturated, cut by the frame, close to another, or unlike
+    the rest. A bead's own size stays in the result, so use beads well below the resolution.
+
+    Parameters
+    ----------
+    image : array
+        One channel with two or three axes, showing bright points on a darker background. NaN and
+        masked entries are missing.
+    shape : sequence of odd int, optional
+        Of the result. By default it reaches three widths at half maximum to each side, less any
+        rim that shows only noise. Give more to keep the cones of a widefield stack.
+
+    Returns
+    -------
+    ndarray
+        Non-negative, with a sum of 1 and its peak in the middle.
+
+    Examples
+    --------
+    >>> import numpy as np, scipy.ndimage, sparsesig as ss
+    >>> stars = np.zeros((64, 64))
+    >>> stars[[15, 20, 48], [14, 45, 30]] = 5e4
+    >>> sky = np.random.default_rng(0).poisson(scipy.ndimage.gaussian_filter(stars, 1.5) + 100)
+    >>> psf = ss.deblurring.psf_from_points(sky, shape=(13, 13))
+    >>> round(float(psf.max()), 2), round(1 / (2 * np.pi * 1.5**2), 2)
+    (0.07, 0.07)
+    """
+    values = as_array(image, "image", real=True, allow_nan=True)
+    if values.ndim not in (2, 3) or min(values.shape) < 5:
+        raise ValueError(
+            f"image has shape {values.shape}, but must be one channel with 2 or 3 axes, "
+            "each of at least 5 pixels"
+        )
+    reach = None if shape is None else np.array(reaches_of(shape, values.ndim))
+    if not is_informative(values[None]):
+        raise ValueError("image is flat, so it shows no points")
+    ceiling = clipping_limits(values[None])[1]
+    model = noise_of(values[None], Layout(0, False), None, white=True)
+    missing = np.isnan(values) | lone_pixels(values[None], model)[0]
+    values = _mended(values, missing)
+    peaks, widths = _peaks(values)
+    if reach is None:
+        reach = np.minimum(np.ceil(_REACH * widths).astype(int), (np.array(values.shape) - 1) // 2)
+    points = []
+    for index, peak in enumerate(peaks):
+        others = np.delete(peaks, index, axis=0) - peak
+        core = _window(values, peak, np.ceil(widths / 2).astype(int))
+        if (np.linalg.norm(others / widths, axis=1) > _ROOM).all() and (core < ceiling).all():
+            points.append(_centred_point(values, peak, others, widths, reach))
+        if len(points) == _MOST_POINTS:
+            break
+    if not (points := _alike([point for point in points if point.brightness > 0])):
+        raise ValueError(
+            f"each of the {len(peaks)} points in image is saturated, at the edge or near another"
+        )
+    _logger.info("averaged %d of %d points", len(points), len(peaks))
+    psf = _above_noise(_average(points), widths)
+    return psf if shape is not None else _trimmed(psf)
+
+
+def _mended(values: Array, missing: Array) -> Array:
+    """Lone gaps are filled, and larger ones stay NaN."""
+    holes = ndimage.binary_opening(missing, np.ones([1] * (values.ndim - 2) + [2, 2], bool))
+    return np.where(holes, np.nan, fill_smoothly(values[None], missing[None])[0])
+
+
+def _peaks(values: Array) -> tuple[Array, Array]:
+    """The places of the points, brightest first, and their usual width at half maximum."""
+    smooth = ndimage.gaussian_filter(fill_smoothly(values[None], np.isnan(values)[None])[0], 1)
+    heights = ndimage.white_tophat(smooth, [1] * (values.ndim - 2) + [_WIDEST] * 2)
+    heights -= np.median(heights)
+    noise = -np.quantile(heights, 0.16)
+    is_peak = (heights == ndimage.maximum_filter(heights, 3)) & (heights > _LEAST_HEIGHT * noise)
+    if not is_peak.any():
+        raise ValueError("image shows no bright points that stand clear of its noise")
+    tops = heights[is_peak]
+    order = np.argsort(-tops, kind="stable")
+    order = order[tops[order] > _FAINTEST * np.median(tops[tops > tops.max() / 10])]
+    places = np.argwhere(is_peak)[order[: 50 * _MOST_POINTS]]
+    bright = places[tops[order[: len(places)]] > tops.max() / 10][:_MOST_POINTS]
+    widths = np.median([_widths_at(heights, place) for place in bright], axis=0)
+    # Noise or saturation gives one point several summits.
+    is_first = [
+        not (np.abs(places[:i] - place) <= widths / 2).all(axis=1).any()
+        for i, place in enumerate(places)
+    ]
+    return places[is_first], widths
+
+
+def _widths_at(heights: Array, place: Array) -> list[int]:
+    widths = []
+    for axis, at in enumerate(place):
+        line = heights[(*place[:axis], slice(None), *place[axis + 1 :])]
+        runs = ndimage.label(line > line[at] / 2)[0]
+        widths.append(int(np.count_nonzero(runs == runs[at])))
+    return widths
+
+
+def _window(values: Array, centre: Array, reach: Array) -> Array:
+    """With NaN beyond the frame."""
+    starts, stops = centre - reach, centre + reach + 1
+    inside = values[tuple(map(slice, starts.clip(0), stops))].astype(float)
+    extras = np.transpose([-starts, stops - values.shape]).clip(0)
+    return np.asarray(np.pad(inside, extras, constant_values=np.nan))
+
+
+def _centred_point(
+    values: Array, peak: Array, others: Array, widths: Array, reach: Array
+) -> _Point:
+    """`others` are the places of the other points, relative to `peak`."""
+    wide = np.maximum(reach, np.ceil(_REACH * widths).astype(int)) + 2
+    window = _window(values, peak, wide)
+    offsets = np.ogrid[tuple(slice(-r, r + 1) for r in wide)]
+
+    def squared_distances(place: Array) -> Array:
+        return np.asarray(
+            sum(((at - p) / w) ** 2 for at, p, w in zip(offsets, place, widths, strict=True))
+        )
+
+    centre = np.zeros(values.ndim)
+    own = squared_distances(centre)
+    for other in others[(np.abs(others) < wide + _ROOM * widths).all(axis=1)]:
+        window[squared_distances(other) < np.maximum(own, np.minimum(2 * own, _ROOM**2))] = np.nan
+    missing = np.isnan(window)
+    known = own[~missing]
+    window -= np.median(window[~missing][known >= np.quantile(known, 0.6)])
+    window = fill_smoothly(window[None], missing[None])[0]
+    for _ in range(12):  # the centroid under a Gaussian weight, which follows it
+        weighted = window * np.exp(-4 * squared_distances(centre))
+        if (brightness := float(weighted.sum())) <= 0:
+            break
+        centre = np.array([np.sum(weighted * at) for at in offsets]) / brightness
+    centred = ndimage.shift(window, -centre, order=5 if values.ndim == 2 else 3, mode="nearest")
+    centred[missing] = np.nan
+    return _Point(_window(centred, wide, reach), brightness)
+
+
+def _alike(points: list[_Point]) -> list[_Point]:
+    """Without clumps, galaxies and cosmic rays, which differ from the median shape."""
+    if len(points) < 3:
+        return points
+    shapes = np.ma.masked_invalid([point.values.ravel() / point.brightness for point in points])
+    usual = np.ma.median(shapes, axis=0).filled(0)
+    misfits = np.sqrt(((shapes - usual)[:, usual > usual.max() / 10] ** 2).mean(axis=1))
+    limit = max(2 * np.ma.median(misfits), 0.02 * usual.max())
+    return [point for point, misfit in zip(points, misfits, strict=True) if misfit <= limit]
+
+
+def _average(points: list[_Point]) -> Array:
+    light = sum(np.nan_to_num(point.values) for point in points)
+    weights = sum(point.brightness * ~np.isnan(point.values) for point in points)
+    return np.asarray(light / np.where(weights, weights, 1))
+
+
+def _above_noise(psf: Array, widths: Array) -> Array:
+    """Clipping the noise of the wings at zero would leave a pedestal, so they are smoothed first."""
+    smooth = ndimage.gaussian_filter(psf, widths / 4)
+    noise, smooth_noise = (
+        np.sqrt(np.mean(a[a < 0] ** 2)) if (a < 0).any() else 0 for a in (psf, smooth)
+    )
+    labels = ndimage.label(smooth > 2 * smooth_noise)[0]
+    support = labels == labels.flat[smooth.argmax()]
+    psf = np.where(smooth > 2 * noise, psf, smooth).clip(0) * support
+    return np.asarray(psf / psf.sum())
+
+
+def _trimmed(psf: Array) -> Array:
+    centre = np.array(psf.shape) // 2
+    return _window(psf, centre, np.abs(np.argwhere(psf) - centre).max(axis=0))

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from .._core.files import require_writable
 from .._core.progress import progress_bar
@@ -29,14 +30,24 @@ from ._paths import (
 _logger = logging.getLogger(__name__)
 
 
+class Side(NamedTuple):
+    """An option that names a further file for each input."""
+
+    option: str
+    value: str | None
+    suffixes: Sequence[str]
+    suffix_in_folder: str
+
+
 @dataclass(frozen=True)
 class Job:
-    """One input, and where its result and its figure go."""
+    """One input, and where its result, its figure and any further file go."""
 
     source: Path
     target: Path
     figure: Path | None
     progress: bool
+    side: Path | None = None
 
 
 class Batch:
@@ -55,6 +66,7 @@ class Batch:
         writes: Sequence[str] = SUFFIXES,
         gathers: bool = False,
         protected: Sequence[Path] = (),
+        side: Side | None = None,
     ) -> None:
         named = [Path(text) for text in options.inputs]
         many = len(named) > 1 or is_folder(named[0])
@@ -63,6 +75,9 @@ class Batch:
         self._figures = None
         if options.figure is not None:
             self._figures = destination(options.figure, "--figure", FIGURE_SUFFIXES, many)
+        self._sides, self._side_suffix = None, side.suffix_in_folder if side else None
+        if side and side.value is not None:
+            self._sides = destination(side.value, side.option, side.suffixes, many)
         self._options, self._failed = options, False
         sources = self._expanded(named, reads)
         with reporting(None, options.quiet):
@@ -88,7 +103,8 @@ class Batch:
                 with self._isolated(source), using_workers(options.workers):
                     target = self.output.path_for(source, suffix)
                     figure = self._figures and self._figures.path_for(source, ".comparison.png")
-                    self._do(work, Job(source, target, figure, shown))
+                    side = self._sides and self._sides.path_for(source, self._side_suffix)
+                    self._do(work, Job(source, target, figure, shown, side))
                 bar.update()
         return int(self._failed)
 
@@ -102,6 +118,11 @@ class Batch:
                 raise ValueError(f"{job.figure} cannot take both the result and the figure")
             self._guard.check(job.figure)
             targets.append(job.figure)
+        if job.side is not None:
+            if identity(job.side) in map(identity, [job.target, *targets]):
+                raise ValueError(f"{job.side} cannot take two of the results")
+            self._guard.check(job.side)
+            targets.append(job.side)
         files = {target: file_and_dataset(target)[0] for target in targets}
         before = {target: identity(file) for target, file in files.items()}
         for file in files.values():

@@ -4,10 +4,12 @@ import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure, SubFigure
 
 from .._core.arrays import Array, Shape
 from .._core.files import replacing
@@ -16,6 +18,8 @@ from ..io._internal import cmyk_to_rgb, full_scale
 from ..plotting import plot_comparison
 from ..plotting._internal import figure_size
 from ._frames import Frames
+
+_PSF_WIDTH = 2.2  # inches
 
 
 @contextmanager
@@ -30,13 +34,37 @@ def drawing(path: Path, size: tuple[float, float]) -> Iterator[Figure]:
 
 
 def draw_comparison(
-    path: Path, image: ImageFile, pair: list[Array], titles: tuple[str, str]
+    path: Path,
+    image: ImageFile,
+    pair: list[Array],
+    titles: tuple[str, str],
+    psf: Array | None = None,
 ) -> None:
     if image.colour == "cmyk" and len(pair[0]) == 4:
         white = full_scale(image.data.dtype)
         pair = [np.moveaxis(cmyk_to_rgb(np.moveaxis(inks, 0, -1), white), -1, 0) for inks in pair]
-    with drawing(path, figure_size(pair[0].shape[1:][-2:], 3)) as figure:
-        plot_comparison(pair[0], pair[1], channel_axis=0, titles=titles, figure=figure)
+    width, height = figure_size(pair[0].shape[1:][-2:], 3)
+    with drawing(path, (width + _PSF_WIDTH * (psf is not None), height)) as figure:
+        panels: Any = figure
+        if psf is not None:
+            grid = figure.add_gridspec(1, 2, width_ratios=(width, _PSF_WIDTH))
+            panels = figure.add_subfigure(grid[0])
+            _draw_psf(figure.add_subfigure(grid[1]), psf.mean(axis=0))
+        plot_comparison(pair[0], pair[1], channel_axis=0, titles=titles, figure=panels)
+
+
+def _draw_psf(figure: SubFigure, psf: Array) -> None:
+    """A volume is seen from above and from the side."""
+    views = {"PSF": psf} if psf.ndim < 3 else {"PSF": psf.max(0), "along Z": psf.max(1)}
+    axes = figure.subplots(len(views), squeeze=False)[:, 0]
+    for ax, (title, view) in zip(axes, views.items(), strict=True):
+        ends = [(-(n // 2) - 0.5, n - n // 2 - 0.5) for n in view.shape]
+        if view.ndim == 1:
+            ax.plot(np.arange(len(view)) - len(view) // 2, view, lw=0.8)
+        else:
+            edges = (*ends[1], *ends[0][::-1])
+            ax.imshow(view.clip(0), "magma", norm=PowerNorm(0.5, 0), extent=edges)
+        ax.set_title(title)
 
 
 def draw_findings(

@@ -7,8 +7,9 @@ from typing import TypeAlias
 
 from .. import io
 from .._blocks import in_memory, is_lazy
+from .._core.arrays import Array
 from ..io._internal import ZARR, format_of_name, raster_of, stored_dtype
-from ._batch import Batch, Job, chosen_suffix
+from ._batch import Batch, Job, Side, chosen_suffix
 from ._console import printable
 from ._frames import Frames, Task
 from ._inputs import read_input, require_memory
@@ -23,9 +24,14 @@ def run_on_images(
     title: str,
     protected: Sequence[Path] = (),
     spatial: str = "ZYX",
+    side: Side | None = None,
+    finish: Callable[[Job], Array] | None = None,
 ) -> int:
-    """Serve a command made by `add_image_command`. `title` names the result in figures."""
-    batch = Batch(options, protected=protected)
+    """Serve a command made by `add_image_command`. `title` names the result in figures.
+
+    `finish` writes the file of `side`, and returns a PSF for the figure.
+    """
+    batch = Batch(options, protected=protected, side=side)
 
     def work(job: Job) -> None:
         image = read_input(job.source, options)
@@ -39,11 +45,12 @@ def run_on_images(
         if not is_streamed:
             result = in_memory(result, job.progress)
         io.write(job.target, result, like=image, dtype=options.dtype, progress=job.progress)
+        psf = finish(job) if finish else None
         if job.figure is not None:
             from ._figures import draw_comparison
 
             pair.append(frames.shown(io.read(job.target).data if is_lazy(result) else result))
-            draw_comparison(job.figure, image, pair, (printable(job.source.name), title))
+            draw_comparison(job.figure, image, pair, (printable(job.source.name), title), psf)
 
     return batch.run(work, chosen_suffix(options, batch.output))
 

@@ -34,15 +34,20 @@ def read_companion(path: Path, options: argparse.Namespace) -> io.ImageFile:
 
 
 def read_psf(options: argparse.Namespace) -> Array:
-    """The file of --psf. Grey saved as RGB counts as one channel."""
-    psf = read_companion(options.psf, options)
+    """The file of --psf, which must have one channel."""
+    stack, _ = read_psfs(options.psf, options)
+    if len(stack) > 1:
+        raise ValueError(f"--psf {options.psf} must have one channel, not {len(stack)}")
+    return np.asarray(stack[0])
+
+
+def read_psfs(path: Path, options: argparse.Namespace) -> tuple[Array, dict[str, float]]:
+    """A stack of (channels, *spatial) and its spacing. Grey saved as RGB counts as one channel."""
+    psf = read_companion(path, options)
     require_memory(psf.data.shape, options)
-    values = np.asarray(psf.data)
-    if psf.channel_axis is None:
-        return values
-    if (values != values.take([0], psf.channel_axis)).any():
-        raise ValueError(f"--psf {options.psf} must have one channel, not axes {psf.axes}")
-    return values.take(0, psf.channel_axis)
+    values, axis = np.asarray(psf.data), psf.channel_axis
+    stack = values[None] if axis is None else np.moveaxis(values, axis, 0)
+    return stack[:1] if (stack == stack[0]).all() else stack, dict(psf.spacing)
 
 
 def read_mask(path: Path, options: argparse.Namespace) -> Array:

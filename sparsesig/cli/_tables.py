@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from .._core.files import replacing
 from ..io import ImageFile
-from ._batch import Batch, Job
+from ._batch import Batch, Job, Side
 from ._console import printable, reporting
 from ._frames import Frames
 from ._inputs import read_input
-from ._paths import destination, identity, is_folder
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,26 +45,18 @@ def run_to_tables(
     labels: str | None = None,
 ) -> int:
     """Serve a command made by `add_table_command`. `title` names the result in figures."""
-    batch = Batch(options, writes=(".csv",), gathers=True, protected=protected)
+    side = Side("--labels", labels, _LABEL_SUFFIXES, ".labels.tif")
+    batch = Batch(options, writes=(".csv",), gathers=True, protected=protected, side=side)
     gathered = _Gathered([], [])
-    many = len(options.inputs) > 1 or is_folder(Path(options.inputs[0]))
-    label_files = None if labels is None else destination(labels, "--labels", _LABEL_SUFFIXES, many)
 
     def work(job: Job) -> None:
-        if label_path := label_files and label_files.path_for(job.source, ".labels.tif"):
-            if job.figure is not None and identity(job.figure) == identity(label_path):
-                raise ValueError(f"{label_path} cannot take both the labels and the figure")
-            batch._guard.check(label_path)
         table = search(read_input(job.source, options), job.progress)
         if batch.is_gathered:
             gathered.add(table, job.source)
         else:
             table.to_csv(job.target)
-        if label_path and table.write_labels:
-            label_path.parent.mkdir(parents=True, exist_ok=True)
-            table.write_labels(label_path)
-            batch._guard.record(label_path, job.source)
-            _logger.info("wrote %s", label_path)
+        if job.side and table.write_labels:
+            table.write_labels(job.side)
         if job.figure is not None:
             from ._figures import draw_findings
 

@@ -6,4 +6,13 @@ from ._deblur import deblur
 from ._microscope import microscope_psf
 from ._psfs import airy_psf, disc_psf, gaussian_psf, motion_psf
 
-__all__ = ["airy_psf", "deblur", "disc_psf", "estimate_psf", "gaussian_psf", "microscope_psf", "motion_psf", "psf_from_points"]
+__all__ = [
+    "airy_psf",
+    "deblur",
+    "disc_psf",
+    "estimate_psf",
+    "gaussian_psf",
+    "microscope_psf",
+    "motion_psf",
+    "psf_from_points",
+]

@@ -189,7 +189,7 @@ def _average(points: list[_Point]) -> Array:
 
 
 def _above_noise(psf: Array, widths: Array) -> Array:
-    """Clipping the noise of the wings at zero would leave a pedestal, so they are smoothed first."""
+    """Clipping noisy wings at zero would leave a pedestal, so they are smoothed first."""
     smooth = ndimage.gaussian_filter(psf, widths / 4)
     noise, smooth_noise = (
         np.sqrt(np.mean(a[a < 0] ** 2)) if (a < 0).any() else 0 for a in (psf, smooth)

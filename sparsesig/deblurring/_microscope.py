@@ -76,7 +76,9 @@ def microscope_psf(
     wavelength = as_positive(wavelength, "wavelength")
     index = as_positive(refractive_index, "refractive_index")
     if aperture >= index:
-        raise ValueError(f"numerical_aperture {aperture:g} must be below refractive_index {index:g}")
+        raise ValueError(
+            f"numerical_aperture {aperture:g} must be below refractive_index {index:g}"
+        )
     if excitation is not None and pinhole is None:
         raise ValueError("excitation matters only to a confocal microscope: give its pinhole too")
     laser = wavelength if excitation is None else as_positive(excitation, "excitation")

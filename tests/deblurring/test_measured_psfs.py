@@ -90,7 +90,9 @@ def test_the_focus_of_a_weak_lens_is_the_airy_pattern():
 def test_the_axial_profile_is_a_power_of_the_sinc(pinhole, power):
     steps = FIRST_DARK_DEPTH / 20, 0.1, 0.1
     line = microscope_psf(**AIR, voxel_size=steps, pinhole=pinhole, shape=(81, 1, 1)).ravel()
-    np.testing.assert_allclose(line / line[40], np.sinc(np.arange(-40, 41) / 20) ** power, atol=5e-3)
+    np.testing.assert_allclose(
+        line / line[40], np.sinc(np.arange(-40, 41) / 20) ** power, atol=5e-3
+    )
 
 
 def test_a_pinhole_sums_the_emission_over_its_disc():

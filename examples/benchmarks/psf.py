@@ -53,7 +53,9 @@ def aligned_psnr(estimate, truth):
 def compare(job, shots):
     """A shot is a blurred picture, its truth and its PSF."""
     with warnings.catch_warnings(action="ignore"):
-        rows = [[aligned_psnr(r, x) for r in (y, ss.deblur(y), ss.deblur(y, k))] for y, x, k in shots]
+        rows = [
+            [aligned_psnr(r, x) for r in (y, ss.deblur(y), ss.deblur(y, k))] for y, x, k in shots
+        ]
     before, blind, known = np.transpose(rows)
     report(job, "blurred", f"{before.mean():.2f} dB")
     for name, scores in ("no PSF", blind), ("true PSF", known):

@@ -15,7 +15,6 @@ from .._core.threads import map_threads, single_threaded_blas, using_workers
 from .._core.warnings import warn
 from ._blur_evidence import Spectrum
 from ._kernel_fit import KernelFit
-from ._psfs import disc_psf
 from ._region import reduced, telling_part, telling_plane
 
 _logger = logging.getLogger(__name__)
@@ -28,7 +27,7 @@ _FIRST_KERNEL = np.pad(np.outer([1, 4, 1], [1, 4, 1]) / 36, 2)
 # Tuned on the simulated blurs of examples/benchmarks/psf.py, with other seeds than it reports.
 _ROUNDS = 5  # at each level
 _PRICES = 8e-3, 8e-4  # of an edge pixel at first and at last, for a plane whose deviation is 1/4
-_FLOORS = 0.1, 0.05  # of the kernel's peak, on coarse levels and on the finest
+_FLOORS = 0.22, 0.11  # of the kernel's usual height, on coarse levels and on the finest
 _SOFTNESS = 0.5  # pixels
 _LEAST_EVIDENCE, _LEAST_EVIDENCE_EACH = 40, 0.004  # in nats, and for each frequency
 _MOST_CONTRAST = 3  # the range of the sharp scene over the picture's
@@ -134,7 +133,7 @@ def _best_kernel(plane: Array, longest: int) -> Array | None:
     drafts = map_threads(partial(_draft, pyramid, reach), starts)
     kernels = [_finished(plane, max(drafts, key=spectrum.evidence), reach)]
     if reach >= 2:
-        kernels.append(disc_psf(spectrum.likeliest_disc(reach)))
+        kernels.append(spectrum.likeliest_disc(reach))
     evidence, kernel = max(((spectrum.evidence(k), k) for k in kernels), key=lambda pair: pair[0])
     _logger.debug("evidence %.0f for a PSF of %s", evidence, kernel.shape)
     if evidence < max(_LEAST_EVIDENCE, _LEAST_EVIDENCE_EACH * len(spectrum)):

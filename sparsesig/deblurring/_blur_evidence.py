@@ -12,6 +12,7 @@ from scipy import fft, linalg, ndimage, optimize, special
 
 from .._core.arrays import Array
 from ._kernel_fit import laplacian_spectrum, transfer_function
+from ._psfs import disc_psf
 
 _HIGHEST = 0.3  # cycles per pixel; JPEG and demosaicing shape what lies above
 _DIRECTIONS = 16
@@ -56,24 +57,35 @@ class Spectrum:
         fit = self._fit(gains + _TROUGH_FLOOR * np.sum(kernel**2), _NATURAL)
         return self._unblurred.cost - fit.cost if fit.exponent < _ROUGHEST else -np.inf
 
-    def likeliest_disc(self, largest: float) -> float:
-        """The radius whose dark rings best match what the smooth spectrum leaves unexplained."""
-        scene, noise = self._unblurred.scene, self._unblurred.noise
+    def likeliest_disc(self, largest: float) -> Array:
+        def against(radius: float) -> float:
+            return -max(self.evidence(disc_psf(radius)), -1e9)
+
+        rough = min(self._likely_radii(largest), key=against)
+        bounds, options = (0.87 * rough, min(1.15 * rough, largest)), {"maxiter": 5}
+        fine = optimize.minimize_scalar(against, bounds=bounds, options=options)
+        return disc_psf(fine.x if fine.fun < against(rough) else rough)
+
+    def _likely_radii(self, largest: float) -> list[float]:
+        """A few radii whose dark rings best match what the smooth spectrum leaves unexplained."""
+        scene, total = self._unblurred.scene, self._unblurred.scene + self._unblurred.noise
         rings = np.unique(np.rint(self._radii * max(self._shape)), return_inverse=True)[1]
         counts = np.bincount(rings)
-        frequencies, ratios, shares = (
+        frequencies, logarithms, shares = (
             np.bincount(rings, values) / counts
-            for values in (self._radii, self._power / (scene + noise), scene / (scene + noise))
+            for values in (self._radii, np.log(self._power / total), scene / total)
         )
         radii = np.geomspace(1.8, largest, 300)
         phases = 2 * np.pi * np.outer(frequencies, radii)
         ripples = (2 * special.j1(phases) / phases) ** 2 * (1 + np.pi * phases**3 / 4)
-        expected = np.log(1 + shares[:, None] * 0.95 * (ripples - 1))
+        expected = np.log(1 + shares[:, None] * 0.8 * (ripples - 1))
         weights = np.sqrt(counts)[:, None]
-        misfits = weights * (np.log(ratios)[:, None] - expected)
+        misfits = weights * (logarithms[:, None] - expected)
         trends = np.linalg.qr(weights * np.vander(np.log(frequencies), 5))[0]
         misfits -= trends @ (trends.T @ misfits)
-        return float(radii[np.argmin(np.sum(misfits**2, axis=0))])
+        costs = np.sum(misfits**2, axis=0)
+        dips = np.flatnonzero(costs == ndimage.minimum_filter1d(costs, 9))
+        return [float(radii[dip]) for dip in dips[np.argsort(costs[dips])[:2]]]
 
     def _fit(self, gains: Array, n_terms: int) -> _Fit:
         """Fisher scoring of ``gains * exp(scene's terms) + exp(noise's terms)``."""

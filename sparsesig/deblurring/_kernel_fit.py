@@ -43,7 +43,7 @@ class KernelFit:
         self.scene = self._image(spectrum)
 
     def improve(self, lam: float, floor: float, softness: float = 0) -> None:
-        """`lam` is the price of an edge pixel, and `floor` the least share of the kernel's peak.
+        """`lam` is the price of an edge pixel, and `floor` the kernel's least relative height.
 
         A sharp photograph's own edges have a Gaussian width of `softness`, which is no blur.
         """
@@ -141,7 +141,8 @@ def _nonnegative_solution(gram: Array, target: Array, start: Array) -> Array:
 def _main_pieces(kernel: Array, floor: float) -> Array:
     """The connected parts that carry weight, each with its rim, scaled to a sum of 1."""
     touching = np.ones((3, 3), bool)
-    labels = ndimage.label(kernel > floor * kernel.max(), touching)[0]
+    usual = np.sum(kernel**2) / kernel.sum()  # not the peak, where the hand may have rested
+    labels = ndimage.label(kernel > floor * usual, touching)[0]
     weights = np.bincount(labels.ravel(), kernel.ravel())
     weights[0] = 0
     is_main = weights >= min(_LEAST_PIECE * weights.sum(), weights.max())

@@ -20,7 +20,7 @@ _NATURAL = 2 + _DIRECTIONS  # terms of a scene: a power law, a fall-off, a level
 _ROUGHEST = -1.5  # the exponent of a scene's spectrum, which is typically -2 to -3
 _TROUGH_FLOOR = 0.01  # of the kernel's mean power, for its own error
 _TAIL = 4  # degrees of freedom; a heavy tail keeps the peaks of a pattern from counting
-_MOST_FITTED = 6000
+_MOST_FITTED, _MOST_STEPS = 6000, 40
 
 
 class _Fit(NamedTuple):
@@ -106,14 +106,19 @@ class Spectrum:
             return scene, np.exp(weights[-2:] @ noise_terms[:, at])
 
         some = slice(None, None, 1 + len(self) // _MOST_FITTED)
-        for _ in range(10):
+        strides = np.full(len(weights), 1.5)
+        strides[1] = 8  # a soft scene falls off by dozens of e-folds
+        for _ in range(_MOST_STEPS):
             scene, noise = parts(some)
             total = scene + noise
             slopes = np.vstack([terms[:, some] * scene, noise_terms[:, some] * noise]) / total
             pull = slopes @ ((_TAIL + 1) / (_TAIL * total / self._power[some] + 1) - 1)
             root = linalg.cholesky(slopes @ slopes.T * _TAIL / (_TAIL + 2) + np.eye(len(pull)))
-            bounds = np.maximum(lowest - weights, -1.5), np.minimum(highest - weights, 1.5)
-            weights += optimize.lsq_linear(root, np.linalg.solve(root.T, pull), bounds, "bvls").x
+            bounds = np.maximum(lowest - weights, -strides), np.minimum(highest - weights, strides)
+            step = optimize.lsq_linear(root, np.linalg.solve(root.T, pull), bounds, "bvls").x
+            weights += step
+            if pull @ step < 0.5:  # in nats, about twice what the step gained
+                break
         scene, noise = parts(slice(None))
         total = scene + noise
         costs = np.log(total) + (_TAIL + 1) * np.log1p(self._power / (_TAIL * total))

@@ -52,6 +52,7 @@ TASKS = [
     "denoising",
     "reconstruction",
     "inpainting",
+    "instruments",
     "detection",
     "spikes",
     "pipelines",

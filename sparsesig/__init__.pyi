@@ -1,3 +1,4 @@
+from . import cameras as cameras
 from . import cli as cli
 from . import deblurring as deblurring
 from . import denoising as denoising
@@ -19,6 +20,8 @@ from . import solvers as solvers
 from . import spikes as spikes
 from . import testing as testing
 from ._core.warnings import ConvergenceWarning as ConvergenceWarning
+from .cameras import demosaic as demosaic
+from .cameras import upscale as upscale
 from .deblurring import deblur as deblur
 from .denoising import denoise as denoise
 from .detection import detect as detect

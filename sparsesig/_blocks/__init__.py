@@ -15,6 +15,7 @@ from ._arrays import (
 )
 from ._image import Image, MemoryImage
 from ._lazy_image import SMALL, LazyImage, open_image
+from ._regridding import Piece, assembled
 from ._running import gather_chunks, in_memory, point_out_if_idle, single_threaded
 from ._sampling import is_informative, mosaic
 from ._stacks import LazyStack
@@ -30,7 +31,9 @@ __all__ = [
     "LazyImage",
     "LazyStack",
     "MemoryImage",
+    "Piece",
     "Tiling",
+    "assembled",
     "by_chunk",
     "checked_lazy",
     "chunked_like",

@@ -115,6 +115,11 @@ class Frames:
                 bar.update()
         return data
 
+    def laid_out(self, frames: Array) -> Array:
+        """All frames in their order, as an array like the image."""
+        stored = frames.reshape([self.image.data.shape[axis] for axis in self._order])
+        return stored.transpose(np.argsort(self._order).tolist())
+
     def _sample(self) -> list[Array]:
         enough = math.ceil(_ENOUGH_FOR_NOISE / (self.n_channels * math.prod(self.shape)))
         return [self[index] for index in self._spread(enough)]

@@ -1,5 +1,6 @@
 """What the other packages may use besides the public names. It is no promise to users."""
 
+from ._coarse import coarse_noise
 from ._differences import first_difference_noise, fourth_difference_noise, shot_noise
 from ._estimate import fit_noise, noise_of
 from ._given import as_level
@@ -20,17 +21,21 @@ from ._model import (
     typical_variances,
     variance_of,
 )
+from ._mosaic import mosaic_noise
 from ._outliers import lone_pixels
 from ._sampling import rounding_step, thinned
+from ._sinogram import RayNoise, ray_noise
 from ._stabilise import Stabiliser
 from ._stripes import stripe_offsets, striped_axis
 from ._whiten import deviations_by_frequency, filtered
 
 __all__ = [
     "HeldOutNoise",
+    "RayNoise",
     "Stabiliser",
     "as_level",
     "clipping_limits",
+    "coarse_noise",
     "coefficients_of",
     "cropped",
     "described",
@@ -45,9 +50,11 @@ __all__ = [
     "is_noiseless",
     "kspace_noise",
     "lone_pixels",
+    "mosaic_noise",
     "noise_of",
     "noisy_channels",
     "of_channels",
+    "ray_noise",
     "replaced",
     "rounding_step",
     "scaled",

@@ -5,11 +5,14 @@ from ._blur import Blur
 from ._conv_dictionary import ConvDictionary
 from ._custom import Custom
 from ._diagonal import Diagonal, Identity, Mask
+from ._downsample import Downsample
 from ._fourier import DCT, Fourier
 from ._gradient import Gradient
 from ._hadamard import Hadamard
 from ._matrix import Matrix
+from ._nonuniform_fourier import NonuniformFourier
 from ._patches import Patches
+from ._radon import Radon
 from ._random import BlockSensing, RandomBernoulli, RandomDCT, RandomFourier, RandomGaussian
 from ._sampled_fourier import SampledFourier
 from ._spectrum import Spectrum
@@ -24,6 +27,7 @@ __all__ = [
     "ConvDictionary",
     "Custom",
     "Diagonal",
+    "Downsample",
     "Fourier",
     "Gradient",
     "HStack",
@@ -31,8 +35,10 @@ __all__ = [
     "Identity",
     "Mask",
     "Matrix",
+    "NonuniformFourier",
     "Operator",
     "Patches",
+    "Radon",
     "RandomBernoulli",
     "RandomDCT",
     "RandomFourier",

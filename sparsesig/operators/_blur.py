@@ -121,6 +121,18 @@ class Blur(Operator):
         return np.ascontiguousarray(np.abs(response) ** 2)
 
 
+def unit_psf(value: ArrayLike, ndim: int) -> Array:
+    """A user's ``psf=``, scaled to a sum of 1."""
+    psf = as_array(value, "psf", real=True).astype(float)
+    if psf.ndim != ndim:
+        raise ValueError(
+            f"psf has shape {psf.shape}, but data has {ndim} axes besides any channel_axis"
+        )
+    if not psf.sum() > 1e-6 * np.abs(psf).sum():
+        raise ValueError(f"psf must have a positive sum, but its sum is {psf.sum():g}")
+    return psf / psf.sum()
+
+
 def _fold(padded: Array, before: int, size: int, boundary: str) -> Array:
     """The adjoint of padding the first axis: add each margin to where it came from, in place."""
     core = padded[before : before + size]

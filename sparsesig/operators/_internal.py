@@ -2,27 +2,37 @@
 
 from ._algebra import isometry_gain, split_diagonal
 from ._base import Entries, OperatorLike
+from ._blur import unit_psf
 from ._conv_bank import Bank
 from ._conv_dictionary import require_fit
+from ._downsample import KERNELS, as_factors
 from ._matrix import column_lengths
+from ._nonuniform_fourier import sample_density
 from ._patches import add_patches, cut, flat_indices, patch_starts
+from ._radon import as_angles, as_source_distance
 from ._seeded import Draws
 from ._spectrum import spectral_product
 from ._wavelet_filters import FilterBank
 
 __all__ = [
+    "KERNELS",
     "Bank",
     "Draws",
     "Entries",
     "FilterBank",
     "OperatorLike",
     "add_patches",
+    "as_angles",
+    "as_factors",
+    "as_source_distance",
     "column_lengths",
     "cut",
     "flat_indices",
     "isometry_gain",
     "patch_starts",
     "require_fit",
+    "sample_density",
     "spectral_product",
     "split_diagonal",
+    "unit_psf",
 ]

@@ -3,7 +3,7 @@
 from ._data_term import DataTerm
 from ._restoration import METHODS, Restoration
 from ._start import from_half_size, has_wide_hole
-from ._uncertainty import EXACT, Uncertainty
+from ._uncertainty import EXACT, Uncertainty, as_uncertainty
 
 __all__ = [
     "EXACT",
@@ -11,6 +11,7 @@ __all__ = [
     "DataTerm",
     "Restoration",
     "Uncertainty",
+    "as_uncertainty",
     "from_half_size",
     "has_wide_hole",
 ]

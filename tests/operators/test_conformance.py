@@ -20,6 +20,22 @@ OPERATORS = {
     "diagonal": ops.Diagonal(COMPLEX_MATRIX),
     "broadcast diagonal": ops.Diagonal(np.arange(9), shape=SHAPE),
     "mask": ops.Mask(OBSERVED),
+    "radon": ops.Radon(SHAPE, [0, 20, 45, 100, 215, -70]),
+    "radon of a stack": ops.Radon(
+        (2, 5, 8), [10, 80], detectors=13, rotation_axis=4.3, spacing=0.7
+    ),
+    "fan beam": ops.Radon((2, 7, 9), [0, 40, 130, 275], source_distance=8),
+    "nonuniform": ops.NonuniformFourier((7, 9), np.sin(np.arange(60.0)).reshape(6, 5, 2) * 5),
+    "rough nonuniform with coils": ops.NonuniformFourier(
+        (5, 4, 3),
+        np.sin(np.arange(60.0)).reshape(20, 3),
+        coil_maps=np.full((2, 5, 4, 3), 1j),
+        tol=1e-3,
+    ),
+    "binning": ops.Downsample((9, 15), 3),
+    "shrinking": ops.Downsample((9, 10, 2), (2, 3), axes=(1, 0), kernel="cubic"),
+    "short shrinking": ops.Downsample((4, 6), 2, kernel="lanczos", psf=np.ones((3, 3))),
+    "skew shrinking": ops.Downsample((8, 6), 2, kernel="point", psf=[[1, 2], [0, 3], [1, 1]]),
     "dense": ops.Matrix(MATRIX),
     "complex dense": ops.Matrix(COMPLEX_MATRIX),
     "multi-task": ops.Matrix(np.asfortranarray(MATRIX), n_tasks=3),

@@ -1,0 +1,172 @@
+"""The front door of demosaicing."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._blocks import Piece, assembled, open_image
+from .._core.arrays import Array, as_array
+from .._core.channels import Layout
+from .._core.checks import as_choice, as_nonnegative
+from .._core.gaps import interpolated
+from .._core.threads import using_workers
+from .._core.tiling import Tile, tiles
+from ..noise import NoiseModel
+from ..noise._internal import has_maps, mosaic_noise, noise_of, scaled
+from ..operators import Identity
+from ..priors import NonLocal
+from ..priors._internal import PriorLike, chosen_prior
+from ..reconstruction._internal import METHODS, DataTerm, Restoration, Uncertainty
+from ._bayer import PATTERNS, colour_sites, directional_interpolation
+
+_TILE_PIXELS = 1 << 19
+_MARGIN = 32  # even, as the corners of tiles are, so that every tile has the same pattern
+_LARGEST_RESIDUAL = 4  # in noise levels, if there are outliers
+_SPREAD_NOISE = 1.1  # what interpolation makes of unit noise, in the frequencies that patches see
+_POLISHED_SHARE = 0.7  # both from ``examples/benchmarks/instruments_tuning.py``
+
+
+def demosaic(
+    raw: ArrayLike,
+    pattern: str,
+    *,
+    sigma: ArrayLike | NoiseModel | None = None,
+    method: str = "auto",
+    prior: PriorLike | None = None,
+    strength: float = 1.0,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Array:
+    """A colour image from a Bayer sensor's mosaic, with its noise removed in the same step.
+
+    Parameters
+    ----------
+    raw : array of shape (rows, columns)
+        NaN and masked pixels are filled in. A Dask array gives a lazy one. Balance the white first
+        if you can, since the colours are taken to share their detail.
+    pattern : {"RGGB", "BGGR", "GRBG", "GBRG"}
+        The colours of the first 2x2 pixels, row by row.
+    sigma : float, one float for each of red, green and blue, or NoiseModel, optional
+        By default it is estimated, with any growth with the brightness. 0 keeps every measured
+        value as it is.
+    method : {"auto", "lowrank", "tv", "wavelet", "fast"}
+        "fast" only interpolates along edges, and leaves the noise in. The others start from that,
+        and are those of `sparsesig.reconstruct`; "auto" ends with a pass of
+        `sparsesig.priors.NonLocal`.
+    prior, strength, workers, progress
+        As for `sparsesig.reconstruct`.
+
+    Returns
+    -------
+    ndarray of shape (rows, columns, 3)
+        Red, green and blue, in the units of `raw`.
+
+    References
+    ----------
+    Pekkucuksen and Altunbasak, "Gradient based threshold free color filter array interpolation",
+    IEEE ICIP, 2010.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> from skimage.data import astronaut
+    >>> image, (r, c) = astronaut()[80:144, 190:254], np.indices((64, 64))
+    >>> bool(np.std(ss.demosaic(image[r, c, r % 2 + c % 2], "RGGB") - image) < 4)
+    True
+    """
+    pattern = as_choice(
+        pattern.upper() if isinstance(pattern, str) else pattern, "pattern", PATTERNS
+    )
+    strength, restore = as_nonnegative(strength, "strength"), None
+    if as_choice(method, "method", [*METHODS, "fast"]) != "fast":
+        restore = Restoration(chosen_prior(METHODS, method, prior, Layout(2, False)))
+    elif prior is not None:
+        raise ValueError("prior is of no use to method='fast'")
+    data: Any = raw if hasattr(raw, "dtype") else as_array(raw, "raw", allow_nan=True)
+    if data.ndim != 2 or min(data.shape) < 2:
+        raise ValueError(f"raw must be one plane of at least 2x2 pixels, not of shape {data.shape}")
+    if data.dtype.kind == "c":
+        raise TypeError(f"raw must be real, not {data.dtype}")
+    with using_workers(workers):
+        image, parts = open_image(data, None, "raw"), tiles(data.shape, _TILE_PIXELS, _MARGIN)
+        if sigma is None and restore is not None:
+            model = mosaic_noise(image.sample[0])
+        else:
+            model = _given_noise(0 if sigma is None else sigma)
+        noise = _by_colour(scaled(model, strength), pattern)
+        task = _Demosaicing(pattern, restore, noise, method == "auto" and prior is None)
+        if restore is not None and len(parts) > 1:
+            terms = (task.term(window.stack[0]) for window in image.few_windows)
+            task = replace(task, restore=restore.settled(terms))
+        elif restore is not None:
+            task = replace(task, restore=replace(restore, progress=progress))
+        pieces = [Piece(t.outer, (*t.inner, slice(0, 3)), partial(task.tile, t)) for t in parts]
+        return assembled(data, pieces, "demosaic", progress)
+
+
+def _given_noise(sigma: ArrayLike | NoiseModel) -> NoiseModel:
+    if has_maps(sigma) if isinstance(sigma, NoiseModel) else np.ndim(sigma) > 1:
+        raise ValueError("sigma must be the same all over the mosaic, or one for each colour")
+    return noise_of(np.zeros((3, 1, 1)), Layout(0, False), sigma)
+
+
+def _by_colour(model: NoiseModel, pattern: str) -> Uncertainty:
+    """From a model of the three colours, or of the four sites."""
+    terms = np.array([model.offset, model.gain, model.speckle])
+    if terms.shape[1] == 4:
+        sites = colour_sites(pattern, (2, 2)).reshape(3, 4)
+        terms = terms @ sites.T / sites.sum(axis=1)
+    offset, gain, speckle = terms[..., None, None]
+    return Uncertainty(offset, gain, speckle, model.limits, model.outliers)
+
+
+@dataclass(frozen=True)
+class _Demosaicing:
+    pattern: str
+    restore: Restoration | None
+    noise: Uncertainty
+    polishes: bool
+
+    def tile(self, tile: Tile, values: Array) -> Array:
+        raw = as_array(values, "raw", allow_nan=True)
+        colours = directional_interpolation(_filled(raw), self.pattern)
+        if self.restore is not None and not np.isnan(colours).any():
+            colours = self.restore(self.term(raw), colours)
+            if self.polishes and (self.noise.offset.any() or self.noise.signal_dependent):
+                colours = self._polished(colours, raw)
+        return np.moveaxis(colours[:, *tile.kept], 0, -1)
+
+    def _polished(self, colours: Array, raw: Array) -> Array:
+        """Put the noise back, now without the errors of interpolation, and denoise in full.
+
+        The rounds' small patches leave blotches of colour, which a denoiser's coarser scales see.
+        """
+        sites = colour_sites(self.pattern, raw.shape)
+        residuals = raw - np.sum(colours, axis=0, where=sites)
+        variances = np.broadcast_to(self.noise.variance(colours), colours.shape)
+        level = _SPREAD_NOISE * float(np.sqrt(variances.mean(dtype=float)))
+        bound = _LARGEST_RESIDUAL * level
+        kept = (np.abs(residuals) <= bound) if self.noise.outliers else ~np.isnan(raw)
+        noisy = colours + directional_interpolation(np.where(kept, residuals, 0), self.pattern)
+        change = NonLocal()(noisy, level, channel_axis=0) - colours
+        # One level serves all pixels, so it is trusted less where the noise is far from it.
+        ratios = variances.mean(axis=0) * (_SPREAD_NOISE / (level or 1)) ** 2
+        trust = (2 * ratios / (1 + ratios**2)) ** 2
+        return colours + (_POLISHED_SHARE * trust).astype(colours.dtype) * change
+
+    def term(self, raw: Array) -> DataTerm:
+        y = np.where(colour_sites(self.pattern, raw.shape), raw, np.nan)
+        return DataTerm(Identity(y.shape), y, self.noise, 0)
+
+
+def _filled(raw: Array) -> Array:
+    """Each missing pixel from those at the same site of other cells, if there are any."""
+    filled = raw.copy()
+    for row, column in np.ndindex(2, 2):
+        plane = filled[None, row::2, column::2]
+        if (missing := np.isnan(plane)).any() and not missing.all():
+            plane[:] = interpolated(plane, missing)
+    return filled

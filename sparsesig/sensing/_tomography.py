@@ -1,0 +1,99 @@
+"""Tomography with everything settled: the data term of a slab of slices."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._core.arrays import Array, as_array
+from ..noise._internal import RayNoise, stripe_offsets
+from ..operators import Operator, Radon, Spectrum
+from ..reconstruction._internal import DataTerm, Restoration, Uncertainty
+from ._back_projection import filtered_back_projection
+from ._rays import Geometry, disc, without_gaps
+
+_OVERHANG = 1.4  # how far an object that overfills the detector is taken to reach
+_EXCESS_BLUR = 1 / 6  # the variance of a pixel's width and a detector's
+
+
+class Scanner(Operator):
+    """Rays through a disc, for pixels that are means of a scene and not flat tiles.
+
+    Such pixels are already as blurred as the detector is, so the projector's own blur is undone.
+    """
+
+    def __init__(self, slices: int, size: int, geometry: Geometry) -> None:
+        self._radon = Radon(
+            (slices, size, size),
+            geometry.angles,
+            detectors=geometry.detectors,
+            rotation_axis=geometry.axis,
+            source_distance=geometry.source_distance,
+        )
+        self.in_shape, self.out_shape = self._radon.in_shape, self._radon.out_shape
+        self._inside = disc(size, size / 2)
+
+    def _forward(self, x: Array) -> Array:
+        return _sharpened(self._radon._forward(x * self._inside))
+
+    def _adjoint(self, y: Array) -> Array:
+        return self._radon._adjoint(_sharpened(y)) * self._inside
+
+    def _nearby_spectrum(self) -> Spectrum:
+        spectrum, count = self._radon._nearby_spectrum(), self.out_shape[-1]
+        response = 1 + _EXCESS_BLUR * (1 - np.cos(np.pi * np.arange(count) / count))
+        return Spectrum(spectrum.values * response**2, spectrum.basis)
+
+
+def _sharpened(sinograms: Array) -> Array:
+    steps, result = np.diff(sinograms) * (_EXCESS_BLUR / 2), sinograms.copy()
+    result[..., :-1] -= steps
+    result[..., 1:] += steps
+    return result
+
+
+@dataclass(frozen=True)
+class Tomography:
+    geometry: Geometry
+    size: int
+    is_truncated: bool
+    rings: bool
+    restore: Restoration | None  # None for filtered back-projection
+    noise: RayNoise | Array  # or variances, with three axes
+    strength: float
+
+    def slab(self, first: int, kept: slice, values: Array) -> Array:
+        """The `kept` slices, from sinograms that begin at slice `first` of the stack."""
+        sinograms = as_array(values, "sinogram", real=True, allow_nan=True)
+        if self.rings:
+            sinograms = without_stripes(sinograms, self.geometry.angles)
+        if self.restore is None or np.isnan(sinograms).all():
+            slices = filtered_back_projection(without_gaps(sinograms), self.geometry, self.size)
+        else:
+            slices = self.restore(self.term(sinograms, first))
+            margin = (slices.shape[-1] - self.size) // 2
+            slices = slices[:, margin : margin + self.size, margin : margin + self.size]
+        return slices[kept] * disc(self.size, min(self.size / 2, self.geometry.reach))
+
+    def term(self, sinograms: Array, first: int) -> DataTerm:
+        if isinstance(self.noise, RayNoise):
+            variances = self.noise.variances(without_gaps(sinograms))
+        else:
+            variances = self.noise[first:][: len(sinograms)] if len(self.noise) > 1 else self.noise
+        A, noise = Scanner(len(sinograms), self._grid, self.geometry), Uncertainty(variances)
+        return DataTerm(A, sinograms, noise.times(self.strength), nonnegative=True)
+
+    @property
+    def _grid(self) -> int:
+        """The unknown holds all that the rays met, however little of it is wanted."""
+        wanted = self.geometry.detectors
+        if self.is_truncated:
+            wanted = math.ceil(2 * _OVERHANG * self.geometry.reach)
+            if (distance := self.geometry.source_distance) is not None:
+                wanted = min(wanted, math.floor(2**0.5 * distance) - 2)
+        return self.size + 2 * max((wanted - self.size + self.is_truncated) // 2, 0)
+
+
+def without_stripes(sinograms: Array, angles: Array) -> Array:
+    """A detector that is off by the same in every view draws a ring."""
+    return sinograms - stripe_offsets(sinograms[:, np.argsort(angles, kind="stable")], 1)

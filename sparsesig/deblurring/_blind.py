@@ -102,7 +102,7 @@ def psf_of(image: Image, longest: int = _LONGEST) -> Array:
     if min(image.shape) >= _LEAST_SIDE:
         plane = telling_plane(image)
         known = plane[~np.isnan(plane)]
-        if known.size >= _LEAST_SIDE**2 and np.ptp(known) > 0:
+        if known.size >= _LEAST_SIDE**2 and np.ptp(known) > 0 and not _has_steps(plane):
             plane = (plane - known.mean()) / np.ptp(known)
             with single_threaded_blas():
                 psf = _best_kernel((plane / (4 * np.nanstd(plane))).astype("f4"), longest)
@@ -122,6 +122,12 @@ def _copied(block: Block) -> Array:
     return block.stack.copy()
 
 
+def _has_steps(plane: Array) -> bool:
+    """Whether rows repeat exactly and then jump, time and again, which no blur leaves them to."""
+    changes = (np.abs(np.diff(plane, axis=0)) > 0).any(axis=1)
+    return np.count_nonzero(changes[1:] & ~changes[:-1]) > len(plane) / 20
+
+
 def _best_kernel(plane: Array, longest: int) -> Array | None:
     reach = (min(longest, min(plane.shape) // 3) - 1) // 2
     judged = telling_part(plane, 512)
@@ -138,9 +144,18 @@ def _best_kernel(plane: Array, longest: int) -> Array | None:
     _logger.debug("evidence %.0f for a PSF of %s", evidence, kernel.shape)
     if evidence < max(_LEAST_EVIDENCE, _LEAST_EVIDENCE_EACH * len(spectrum)):
         return None
-    # A kernel that imitates a pattern in the scene implies light that the picture never shows.
-    scene = KernelFit(judged, kernel).scene[: judged.shape[0], : judged.shape[1]]
-    return kernel if _range(scene) < _MOST_CONTRAST * _range(judged) else None
+    return kernel if _is_plausible(kernel, judged) else None
+
+
+def _is_plausible(kernel: Array, plane: Array) -> bool:
+    """Patterns and pixel art have troughs in their spectra too, which a kernel can imitate.
+
+    It then leaves most light in one pixel, or implies light that the picture never shows.
+    """
+    if min(kernel.sum(axis=0).max(), kernel.sum(axis=1).max()) > 0.5:
+        return False
+    scene = KernelFit(plane, kernel).scene[: plane.shape[0], : plane.shape[1]]
+    return _range(scene) < _MOST_CONTRAST * _range(plane)
 
 
 def _draft(pyramid: list[Array], reach: int, start: int) -> Array:

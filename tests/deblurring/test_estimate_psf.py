@@ -70,6 +70,7 @@ def test_the_telling_region_of_a_large_picture_is_used():
         SCENE[:128, :128],
         data.brick()[:128, :128],
         data.checkerboard()[:128, :128],
+        np.kron(data.camera()[100:160, 190:250], np.ones((3, 3))),
         data.horse()[::3, ::3],
         ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(96, 96)), 3),
         np.add.outer(np.arange(64.0), np.arange(64)),

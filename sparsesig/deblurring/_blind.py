@@ -124,8 +124,8 @@ def _copied(block: Block) -> Array:
 
 def _has_steps(plane: Array) -> bool:
     """Whether rows repeat exactly and then jump, time and again, which no blur leaves them to."""
-    changes = (np.abs(np.diff(plane, axis=0)) > 0).any(axis=1)
-    return np.count_nonzero(changes[1:] & ~changes[:-1]) > len(plane) / 20
+    changes = np.nansum(np.abs(np.diff(plane, axis=0)), axis=1) > 0
+    return bool(np.count_nonzero(changes[1:] & ~changes[:-1]) > len(plane) / 20)
 
 
 def _best_kernel(plane: Array, longest: int) -> Array | None:

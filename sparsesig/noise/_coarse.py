@@ -9,15 +9,19 @@ from ._model import NoiseModel, replaced
 
 
 def coarse_noise(stack: Array, layout: Layout) -> NoiseModel:
-    """A white model that takes no detail for noise if it can help it.
-
-    A lone pixel is then a small object and no outlier. Texture in the bright parts may pass for
-    shot noise, so the level at which that would vanish is kept below all the data.
-    """
+    """A white model, in which a lone pixel is a small object and no outlier."""
     model = noise_of(stack, layout, None, white=True, maps=False)
+    return above_darkness(replaced(model, outliers=False), stack)
+
+
+def above_darkness(model: NoiseModel, stack: Array) -> NoiseModel:
+    """With no negative variance at any value of `stack`.
+
+    Texture in the bright parts can pass for shot noise, and put darkness above the real shadows.
+    """
     darkest = np.nan_to_num(np.fmin.reduce(stack.reshape(len(stack), -1), axis=1))
     lift = np.maximum(-model.offset - model.gain * darkest, 0)
     # The line turns about the typical intensity, where it was measured best.
     gain = np.maximum(model.gain - lift / np.maximum(model.intensity - darkest, 1e-30), 0)
     offset = np.where(lift > 0, -gain * darkest, model.offset)
-    return replaced(model, offset=offset, gain=gain, outliers=False)
+    return replaced(model, offset=offset, gain=gain)

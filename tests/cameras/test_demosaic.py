@@ -89,3 +89,9 @@ def test_tiles_keep_the_pattern_and_dask_agrees(monkeypatch):
 def test_wrong_arguments_are_named(shape, options, message):
     with pytest.raises(ValueError, match=message):
         ss.demosaic(np.ones(shape), **{"pattern": "RGGB"} | options)
+
+
+def test_deep_shadows_do_not_set_the_noise_of_the_highlights():
+    raw = 1.5 * np.random.default_rng(0).poisson(mosaic(data.astronaut()[40:200, 150:310]) / 1.5)
+    model = ss.noise._internal.mosaic_noise(raw)
+    np.testing.assert_allclose(model.offset + 180 * model.gain, 1.5 * 180, rtol=0.3)

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import simulated_nuclei
 from harness import load_images, main, report, seconds, timed
 from matplotlib.path import Path as Polygon
 from scipy import ndimage, sparse
@@ -99,5 +100,18 @@ def spots(cells):
         report("cells", name, f"F1 {f1:.3f}", time=time)
 
 
+def nuclei():
+    """Simulated nuclei, with no atoms given. The constants of `bodies` were chosen on seed 1."""
+    for name, options in simulated_nuclei.SCENES.items():
+        scores, times = [], []
+        for seed in 2, 3:
+            image, truth = simulated_nuclei.nuclei(seed=seed, **options)
+            found, time = timed(partial(ss.detect, image))
+            scores.append(simulated_nuclei.scores(found, image, truth))
+            times.append(time)
+        centres, outlines = np.mean(scores, axis=0)
+        report(name, "sparsesig", f"F1 {centres:.2f}", f"outlines {outlines:.2f}", time=min(times))
+
+
 if __name__ == "__main__":
-    main(__doc__, [coding, boats, spots])
+    main(__doc__, [coding, boats, spots, nuclei])

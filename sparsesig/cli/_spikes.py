@@ -24,6 +24,7 @@ def add_command(commands: Any) -> None:
     add("--oversampling", type=count, default=1, metavar="N", help="samples of --psf in a pixel")
     add("--noise", choices=("gaussian", "poisson"), default="gaussian")
     add("--nonnegative", **switch, help="allow only bright spots")
+    add("--fit-width", action="store_true", help="refine --std on each file")
     add = parser.add_argument_group("camera").add_argument
     add("--channel", type=int, metavar="N", help="which channel to search, from 0")
     add("--offset", type=number, default=0.0, help="the value of a dark pixel")
@@ -34,6 +35,11 @@ def add_command(commands: Any) -> None:
     add("--lam", type=positive, help="the penalty (default: from the noise level)")
     add("--debias", **switch, help="refit without the penalty")
     add("--background", **switch, help="fit a smooth background")
+    add(
+        "--outliers",
+        **switch | {"default": None},
+        help="ignore hot and saturated pixels (default: unless --sigma or --lam is given)",
+    )
     add("--tol", type=positive, help="the bound on the relative duality gap")
     add("--max-iter", type=count, metavar="N", help="the most passes for a frame")
     parser.set_defaults(run=run)
@@ -44,7 +50,17 @@ def run(options: argparse.Namespace) -> int:
     from ._tables import Table, run_to_tables, spacing_of
 
     model_for, spatial = _model(options)
-    names = ("lam", "sigma", "debias", "background", "tol", "max_iter", "workers")
+    names = (
+        "lam",
+        "sigma",
+        "debias",
+        "background",
+        "outliers",
+        "fit_width",
+        "tol",
+        "max_iter",
+        "workers",
+    )
     settings = {name: getattr(options, name) for name in names}
 
     def search(image: ss.io.ImageFile, progress: bool) -> Table:
@@ -81,6 +97,8 @@ def _model(options: argparse.Namespace) -> tuple[Callable[[Any], "ss.spikes.Mode
             raise ValueError("--oversampling describes --psf, not --std")
         d = max(len(options.std), 2)
         model_for = partial(ss.spikes.GaussianPSF, std=_one_or_each(options.std))
+    elif options.fit_width:
+        raise ValueError("--fit-width refines --std, not --psf")
     else:
         psf = read_psf(options)
         d = psf.ndim

@@ -19,7 +19,7 @@ from ._scene import Patch
 from ._spot_shape import weighted_median
 
 SIZES = (0.5, 0.7, 1.0, 1.4, 2.0, 2.8)  # of the first outlines, over the typical size
-# These were chosen with examples/benchmarks/counting.py.
+# These were chosen with examples/benchmarks/detection.py.
 _SMOOTHING = (0.11, 0.3)  # the least and the most, in radii
 _CLEAN = 3.0  # smoothing goes on until the least height is so many noise levels
 _FAINTEST = 0.1  # of the typical height

@@ -20,7 +20,7 @@ _LEAST_STD = 0.9
 _SIGNIFICANT = 5.0  # deviations of white noise
 _MOST_BLOBS = 300  # of one scale, in one window
 _MOST_MEASURED = 80
-# These were chosen with examples/benchmarks/counting.py.
+# These were chosen with examples/benchmarks/detection.py.
 _SIZE_BIAS = 0.4  # for each axis
 _TEXTURE_VOTE, _LONE_VOTE = 0.1, 0.06
 _SATURATED = 0.05

@@ -10,6 +10,7 @@ from scipy import ndimage
 from .._core.arrays import Array
 from .._core.checks import as_integer, as_nonnegative
 from ..spikes import GaussianPSF, MeasuredPSF, Sinusoids, Spikes
+from ..spikes._internal import certificate_on_grid
 
 _MOST_PIXELS = 2**26
 _KINDS = ((False, "spike", "tab:red"), (True, "unresolved", "tab:orange"))
@@ -42,12 +43,7 @@ def plot_spikes(spikes: Spikes, *, frame: int = 0, ax: Axes | None = None) -> Ax
     >>> plt.close(ax.figure)
     """
     _require_spikes(spikes)
-    model, dual = spikes.model, spikes._dual_of(frame)
-    grid = model._grid()
-    if len(grid) == 1 and len(grid[0]) < 1000:
-        grid = [np.linspace(grid[0][0], grid[0][-1], 1000)]
-    values = np.asarray(model._correlate(dual.astype(np.result_type(dual, float)), grid))
-    values = values.real if model.real else np.abs(values)
+    grid, values = certificate_on_grid(spikes, frame, 1000)
     ax = ax or plt.subplots(layout="constrained")[1]
     draw = _draw_on_line if len(grid) == 1 else _draw_on_plane
     draw(ax, spikes, spikes.frames == frame, grid, values)

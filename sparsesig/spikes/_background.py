@@ -1,6 +1,7 @@
-"""The smooth background under spots: a tensor product of splines with far-apart knots."""
+"""Smooth backgrounds: a tensor product of splines with far-apart knots."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -11,6 +12,10 @@ from .._core.arrays import Array, Shape
 from ._separable import along_axes
 
 _KNOT_SPACING = 20  # in widths of a spot: too coarse to imitate one
+_EXTENTS = 8  # the same, in equivalent widths of an atom that fills the frame
+_MOST_PATTERNS, _MOST_ENTRIES = 256, 2**22
+FINEST = 4  # steps, each of which brings the knots closer by a factor
+_STEP = 1.5
 
 
 class _Axis(NamedTuple):
@@ -24,7 +29,8 @@ class _Axis(NamedTuple):
 class SplineBackground:
     """Weighted least squares over smooth images."""
 
-    def __init__(self, shape: Shape, lengths: Array) -> None:
+    def __init__(self, shape: Shape, lengths: Array, fineness: int) -> None:
+        lengths = lengths * _STEP**fineness
         self._axes = [_axis(n, float(length)) for n, length in zip(shape, lengths, strict=True)]
         self._counts = [axis.basis.shape[1] for axis in self._axes]
         self._shape = shape
@@ -51,13 +57,33 @@ class SplineBackground:
         return along_axes([a.basis for a in self._axes], solution.reshape(self._counts)).ravel()
 
 
-@lru_cache(maxsize=8)
+def spline_patterns(places: Sequence[Array], extents: Sequence[float], fineness: int) -> Array:
+    """A dense basis (m, *shape), for axes whose samples lie at `places` between 0 and 1.
+
+    Each axis is so many `extents` of an atom long: its squared sum over its sum of squares.
+    """
+    count = np.clip(_MOST_ENTRIES / math.prod(map(len, places)), 16, _MOST_PATTERNS)
+    patterns, most = np.ones(1), max(int(count ** (1 / len(places))) - 3, 1)
+    for x, extent in zip(places, extents, strict=True):
+        basis = _splines(x, extent / _EXTENTS * _STEP**fineness, most, 3).toarray().T
+        patterns = np.moveaxis(np.multiply.outer(patterns, basis), -2, 1)
+        patterns = patterns.reshape(-1, *patterns.shape[2:])
+    return patterns
+
+
+def _splines(places: Array, spans: float, most: int, degree: int) -> Any:
+    """Splines (samples, m) with so many `spans` from 0 to 1; a short axis gets a line or less."""
+    degree = min(degree, int(2 * spans), len(places) - 1)
+    pieces = max(1, min(round(spans), len(places) // 4, most))
+    return interpolate.BSpline.design_matrix(
+        places, np.arange(-degree, pieces + degree + 1) / pieces, degree
+    )
+
+
+@lru_cache(maxsize=16)
 def _axis(n: int, length: float) -> _Axis:
-    """Splines on `n` samples that span `length` widths; short axes get a line or a constant."""
-    degree = min(2, int(2 * length / _KNOT_SPACING), n - 1)
-    pieces = max(1, min(round(length / _KNOT_SPACING), n // 4))
-    knots = np.arange(-degree, pieces + degree + 1) * (n / pieces) - 0.5
-    basis = interpolate.BSpline.design_matrix(np.arange(n, dtype=float), knots, degree)
+    """Splines on `n` samples that span `length` widths."""
+    basis = _splines((np.arange(n) + 0.5) / n, length / _KNOT_SPACING, n, 2)
     transposed = basis.T.tocsr()
     first, second = (transposed @ basis).nonzero()
     products = transposed[first].multiply(transposed[second]).tocsr()

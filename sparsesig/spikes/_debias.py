@@ -15,6 +15,7 @@ _SUPPORT = 0.35
 _FAIR = 0.1  # of its partner's amplitude
 _ROUGH, _FINE = 0.05, 0.005  # gradients left by a slide, over lam
 _MERGING = 1.5  # in widths: a spike that goes leaves its mass to a neighbour this close
+_ALIAS = 0.3  # the coherence at which distant atoms can stand in for each other
 _UNRESOLVED = 3.0  # standard errors
 
 
@@ -103,9 +104,22 @@ def _drop_needless(fit: Fit, least: float, evidence: PairEvidence | None) -> boo
         costs /= evidence.needed(fit, totals)
 
     # One at a time in each neighbourhood, because its going makes the others more needed.
-    going = (costs < least) & local_minima(costs, pairs[: np.searchsorted(distances, 2 * _MERGING)])
+    rivals = distances < 2 * _MERGING
+    if not fit.problem.is_local and (costs < least).any():
+        rivals |= _coherences(fit)[*pairs.T] > _ALIAS
+    going = (costs < least) & local_minima(costs, pairs[rivals])
     if going.any():
         merging = np.flatnonzero(going & (partners >= 0))
         fit.remove(np.flatnonzero(going & (partners < 0)))
         fit.merge(np.stack([partners[merging], merging], axis=1))
     return bool(going.any())
+
+
+def _coherences(fit: Fit) -> Array:
+    """How alike each two atoms are, at their best phase. Gaps in a record make far ones alike."""
+    atoms = fit.atoms[:, 0] * fit.weights
+    products = atoms @ atoms.T
+    if not fit.problem.model.real:
+        products = np.hypot(products, atoms @ fit.atoms[:, fit.problem.d + 1].T)
+    norms = np.linalg.norm(atoms, axis=1) + 1e-300
+    return np.abs(products) / np.outer(norms, norms)

@@ -8,7 +8,7 @@ from .._core.arrays import Array
 from ._fit import Fit
 
 _FEWEST_SPIKES = 30  # to learn the spread of amplitudes from
-_BLEND_RADIUS = 0.8  # in widths: closer sources usually look like one
+BLEND_RADIUS = 0.8  # in widths: closer sources usually look like one
 _OUTLIERS = 0.01  # density, per unit of log amplitude, of sources unlike the rest
 _CROWDED = 0.1  # the share of blends at which the usual bar is the best one
 _LEAST, _RAREST = 0.01, 2.8  # limits of the factor on that bar
@@ -27,7 +27,7 @@ class PairEvidence:
         logs = np.log(fit.amplitudes)
         low, self._centre, high = np.quantile(logs, [0.16, 0.45, 0.7])
         self._spread = max((high - low) / 1.7, 0.05)
-        self._crowding = _crowding(fit)
+        self._crowding = crowding(fit)
         # The bar is a log-likelihood ratio, so it grows with the log of the odds against a pair.
         self._rarity = float(np.clip(1 + 0.45 * math.log(_CROWDED / self._crowding), 1, _RAREST))
         # A second, brighter kind of source shows as more blends than chance can explain.
@@ -54,13 +54,13 @@ class PairEvidence:
         return self._trust * chances[1:].sum(axis=0) / (chances.sum(axis=0) + _OUTLIERS)
 
 
-def _crowding(fit: Fit) -> float:
+def crowding(fit: Fit) -> float:
     """How many blends to expect for each spike, from the density of the frame or its clusters."""
     problem, d = fit.problem, fit.problem.d
     ball = (2, math.pi, 4 * math.pi / 3)[d - 1]
     neighbours = 2 * len(problem.pairs(fit.coordinates, 3.0)[0]) / (len(fit) + _FEWEST_SPIKES)
     density = max(len(fit) / np.prod(problem.lengths), neighbours / (ball * 3.0**d))
-    return float(0.5 * density * ball * _BLEND_RADIUS**d)
+    return float(0.5 * density * ball * BLEND_RADIUS**d)
 
 
 def _shot_noise(fit: Fit, least_variance: float) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from .._core.arrays import Array, as_array, working_dtype
 from .._core.checks import as_integer, as_nonnegative, as_positive
 from .._core.threads import single_threaded_blas, using_workers
 from .._core.warnings import ConvergenceWarning, warn
+from ._calibrate import check_width, with_fitted_width
 from ._frame import Settings, checked_frames, solve_frame
 from ._model import Model
 from ._result import Spikes
@@ -28,6 +29,8 @@ def find_spikes(
     sigma: float | None = None,
     debias: bool = True,
     background: bool = True,
+    outliers: bool | None = None,
+    fit_width: bool = False,
     tol: float | None = None,
     max_iter: int | None = None,
     workers: int | None = None,
@@ -46,8 +49,8 @@ def find_spikes(
         entries are missing. A stack that is a Dask array is searched chunk by chunk, at once;
         the result's `background` is then lazy. Using it or `certificate` fits the chunk again.
     model : spikes.Model
-        `GaussianPSF`, `MeasuredPSF`, `LowPass`, `Sinusoids` or your own. It is taken to be exact:
-        spots that are wider than the model's are split into several spikes, without a warning.
+        `GaussianPSF`, `MeasuredPSF`, `Lines`, `LowPass`, `Sinusoids` or your own. It is taken to be
+        exact: spots that are wider than the model's are split into several spikes.
     lam : float, optional
         The penalty. By default, what pure noise overcomes in about one frame of a thousand.
     sigma : float, optional
@@ -58,7 +61,14 @@ def find_spikes(
         End with a slide without the penalty, dropping spikes that it shows to be needless.
         False returns the lasso's own solution, whose amplitudes are too small.
     background : bool
-        Fit a smooth background, or a trend, without penalty.
+        Fit a smooth background, or a trend, without penalty. Unless `lam` or `sigma` is given, it
+        is made as fine as the data needs.
+    outliers : bool, optional
+        Leave out hot pixels, saturated samples and other values that no spike can explain. By
+        default they are left out unless `lam` or `sigma` is given.
+    fit_width : bool
+        Refine the width of a `GaussianPSF` or of `Lines`, from within a factor of about 2, on a few
+        of the frames. The result's `model` has it.
     tol : float, optional
         Bound on the relative duality gap, and on the certificate's excess over 1. By default
         1e-6 in double precision and 1e-4 in single.
@@ -76,7 +86,10 @@ def find_spikes(
     Warns
     -----
     ConvergenceWarning
-        If a frame does not meet `tol` within `max_iter` passes.
+        If a frame does not meet `tol` within `max_iter` passes, or is no sum of few spikes. Unless
+        `lam` or `sigma` is given, the search then stops early.
+    UserWarning
+        If the spots are clearly wider or narrower than the model's.
 
     Examples
     --------
@@ -100,8 +113,11 @@ def find_spikes(
         bool(background),
         default_tol if tol is None else as_positive(tol, "tol"),
         _DEFAULT_PASSES if max_iter is None else as_integer(max_iter, "max_iter"),
+        lam is None and sigma is None if outliers is None else bool(outliers),
     )
     with using_workers(workers), single_threaded_blas():
+        if fit_width:
+            model = with_fitted_width(array, model, settings)
         if array.shape == model.shape:
             found = solve_frame(array, model, settings, progress)
         elif is_lazy(array):
@@ -112,7 +128,17 @@ def find_spikes(
         "find_spikes: %d spikes in %d frames with sigma %.4g and lam %.4g (medians)",
         *(len(found), found.n_frames, np.median(found.sigma), np.median(found.lam)),
     )
-    if not found.converged:
+    if not fit_width:
+        check_width(found)
+    if found._is_dense:
+        warn(
+            f"find_spikes stopped after {found.n_iter} passes, because data is not a sum of few "
+            f"spikes of {type(model).__name__}: they lie packed together, as those do that imitate "
+            "a photograph, a random walk or noise that is not white. Only the strongest mean "
+            "anything. Check the model, or raise lam",
+            ConvergenceWarning,
+        )
+    elif not found.converged:
         warn(
             f"find_spikes stopped after {found.n_iter} passes with a certificate maximum of "
             f"{found.certificate_max:.7g} and a relative duality gap of {found.optimality:.2g}, "

@@ -11,9 +11,11 @@ from .._core.arrays import Array, Shape, as_array, read_only
 from .._core.checks import ShapeLike, as_choice, as_shape
 from .._core.immutable import Immutable
 from .._core.lengths import as_lengths
+from ._background import spline_patterns
 
 _MOST_GRID_POINTS = 2**28
 _BATCH_SAMPLES = 2**20
+_FEWEST_EXTENTS = 4
 
 
 class Model(Immutable):
@@ -29,7 +31,7 @@ class Model(Immutable):
         list of its evenly spaced axes.
     ``_trend()``
         Optional: patterns ``(m, *shape)`` that make up the background under Gaussian noise. By
-        default it is a constant.
+        default it is any curve that is much smoother than an atom.
 
     Parameters
     ----------
@@ -171,7 +173,30 @@ class Model(Immutable):
 
     def _trend(self) -> Array:
         """Unpenalised patterns (m, *shape), for a model whose atoms fill the frame."""
-        return np.ones((1, *self.shape))
+        return self._smooth_patterns(0)
+
+    def _baseline(self, fineness: int) -> Array:
+        """The patterns of `_trend`, with closer knots if it is the default."""
+        return self._smooth_patterns(fineness) if self._has_fine_baselines() else self._trend()
+
+    def _has_fine_baselines(self) -> bool:
+        return type(self)._trend is Model._trend
+
+    def _smooth_patterns(self, fineness: int) -> Array:
+        """Splines too smooth to imitate the widest of a few atoms; a constant if that is wide."""
+        probes = self.bounds[:, 0] + np.outer([0.1, 0.37, 0.63, 0.9], np.diff(self.bounds))
+        atoms, extents = np.abs(self._expansion(probes)[1][:, 0]), []
+        for axis, n in enumerate(self.shape, 1):
+            lines = np.moveaxis(atoms, axis, 1).reshape(len(atoms), n, -1).max(axis=2)
+            widths = lines.sum(axis=1) ** 2 / np.maximum(np.sum(lines**2, axis=1), 1e-300)
+            extents.append(n / max(widths.max(), 1.0))
+        if max(extents) < _FEWEST_EXTENTS:
+            return np.ones((1, *self.shape))
+        return spline_patterns([(np.arange(n) + 0.5) / n for n in self.shape], extents, fineness)
+
+    def _widened(self, factors: Array) -> "Model | None":
+        """This model with atoms that are so much wider along each axis, if it has such a kin."""
+        return None
 
     def _phase(self, positions: Array) -> Array:
         """Turns the amplitudes of atoms into those that users see."""

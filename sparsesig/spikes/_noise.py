@@ -5,7 +5,9 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from .._core.arrays import Array
+from ..noise._internal import fourth_difference_noise
+from ._background import FINEST
+from ._crowding import is_packed
 from ._fit import Fit
 from ._frank_wolfe import insert
 from ._problem import Problem
@@ -13,8 +15,10 @@ from ._search import grid_peaks
 from ._slide import slide
 
 _FALSE_ALARMS = 1e-3  # how often a frame of pure noise yields a spike
-_FEWEST_DIFFERENCES = 400
 _DEEPEST_NOISE = 1e-5  # of the largest signal: no model is exact beyond this
+_TAILS, _UNKNOWN_COST = 2.0, 3.0
+_EXCESS = 1.5  # times what splines would explain of noise
+_LONG = 5000  # samples, past which a greedy fit costs too much
 _LOOKAHEAD = 8  # spikes
 
 
@@ -35,12 +39,52 @@ def assumed_noise(problem: Problem, sigma: float, floor: float) -> float:
     return floor if problem.model.nonnegative else 100 * floor
 
 
-def noise_level(problem: Problem, floor: float) -> float:
-    """The standard deviation of each real sample, or for counts its ratio to Poisson's."""
-    fine = _fine_scale_noise(problem) if problem.is_local else None
+def noise_level(problem: Problem, floor: float) -> tuple[float, bool]:
+    """The standard deviation of each real sample, or for counts its ratio to Poisson's.
+
+    The flag says that the data is a continuum, so that what is left of it was taken for noise.
+    """
+    fine = None
+    if problem.is_local or (
+        problem.model.real and not problem.is_complex and problem.n_observed > _LONG
+    ):
+        centre = problem.model.bounds.mean(axis=1)[None] + 0.3 * problem.model.width
+        frame = problem.as_frame(np.where(problem.observed > 0, problem.data, np.nan))
+        spot = problem.model._expansion(centre)[1][0, 0]
+        fine = fourth_difference_noise(frame, spot, counts=problem.poisson)
     if problem.poisson:
-        return max(fine or 1.0, 1.0)
-    return _noise_left_by_greedy_fit(Fit(problem), floor) if fine is None else fine
+        return max(fine or 1.0, 1.0), False
+    return _noise_left_by_greedy_fit(Fit(problem), floor) if fine is None else (fine, False)
+
+
+def description_cost(fit: Fit, sigma: float) -> float:
+    """An information criterion, in twice the log-likelihood of Student's noise of about this level.
+
+    Its long tails keep the shot noise of bright spots from paying for needless spikes.
+    """
+    squares = fit.residual**2 * fit.weights / (_TAILS * sigma**2)
+    unknowns = fit.problem.n_background + len(fit) * (len(fit.problem.widths) + 1) * 2
+    return float((_TAILS + 1) * np.log1p(squares).sum() + _UNKNOWN_COST * unknowns)
+
+
+def wanted_fineness(fit: Fit, sigma: float) -> int:
+    """Closer knots, as long as they explain much more of the residual than they would of noise."""
+    problem, fineness = fit.problem, fit.problem.fineness
+    pull, size, explained = fit.weights * fit.residual, problem.n_background, 0.0
+    variance = max(float(pull @ fit.residual) / max(degrees_of_freedom(fit), 1), sigma**2)
+    for finer in range(fineness + 1, FINEST + 1 if size else 0):
+        if problem.spline:
+            spline = problem.spline_at(finer)
+            count, energy = spline.size, float(pull @ spline.fit(spline.factor(fit.weights), pull))
+        else:
+            trend = problem.trend_at(finer)
+            count, energy = len(trend), float(np.sum((trend @ pull) ** 2))
+        added = count - size
+        if 0 < added < problem.n_observed / 4 and energy - explained > variance * (
+            _EXCESS * added + 6 * math.sqrt(2 * added)
+        ):
+            fineness, size, explained = finer, count, energy
+    return fineness
 
 
 def correlation_noise(problem: Problem) -> float:
@@ -75,36 +119,7 @@ def degrees_of_freedom(fit: Fit) -> int:
     return problem.n_observed - problem.n_background - len(fit) * (len(problem.widths) + 1)
 
 
-def _fine_scale_noise(problem: Problem) -> float | None:
-    """From high differences, which a smooth spot hardly reaches however crowded the frame is."""
-    frame = problem.as_frame(np.where(problem.observed > 0, problem.data, np.nan))
-    stencil = np.array([1, -4, 6, -4, 1]) / math.sqrt(70)
-    differences = _filtered(frame, stencil)
-    # Flat and clipped regions hold no noise, and so would hide it.
-    usable = np.abs(differences) > 1e-12 * np.abs(problem.data).max()
-    if problem.poisson:
-        differences = differences / np.sqrt(_filtered(frame, stencil**2) + 3 / 8)
-    if np.count_nonzero(usable) < _FEWEST_DIFFERENCES:
-        return None
-    level = float(np.median(np.abs(differences[usable]))) / 0.6745
-
-    centre = problem.model.bounds.mean(axis=1)[None] + 0.3 * problem.model.width
-    atom = problem.model._expansion(centre)[1][0, 0]
-    leak = np.linalg.norm(_filtered(np.pad(atom, 4), stencil)) / np.linalg.norm(atom)
-    signal = np.nanstd(np.sqrt(frame) * 2 if problem.poisson else frame)
-    return level if leak * signal < 0.4 * level else None
-
-
-def _filtered(frame: Array, stencil: Array) -> Array:
-    """Correlate every axis that is long enough, leaving out the borders."""
-    margin = len(stencil) // 2
-    for axis in np.flatnonzero(np.array(frame.shape) > 2 * margin):
-        frame = ndimage.correlate1d(frame, stencil, axis)
-        frame = frame[(slice(None),) * axis + (slice(margin, -margin),)]
-    return frame
-
-
-def _noise_left_by_greedy_fit(fit: Fit, floor: float) -> float:
+def _noise_left_by_greedy_fit(fit: Fit, floor: float) -> tuple[float, bool]:
     """Add unpenalised spikes, and keep the residual of the fit with the best information score.
 
     Looking a few spikes ahead gets past short records, where no one line stands out of the rest.
@@ -122,13 +137,15 @@ def _noise_left_by_greedy_fit(fit: Fit, floor: float) -> float:
             best, best_count, best_level = cost, len(fit), level
         if level <= floor or len(fit) >= best_count + _LOOKAHEAD:
             break
+        if best_count == len(fit) and not problem.model.real and is_packed(fit):
+            return level, True
         unit, count = level * problem.atom_norm, len(fit)
         peaks = grid_peaks(problem, fit.pull(), 0.5 * unit)
         clear = np.count_nonzero(
             peaks.heights > max(score * unit, peaks.heights.max(initial=0) / 4)
         )
-        insert(fit, peaks, most=max(int(clear), min(1 + n // 200, _LOOKAHEAD)))
+        insert(fit, peaks, most=max(int(clear), min(1 + n // 200, _LOOKAHEAD), count // 4))
         if len(fit) == count:
             break
         slide(fit, 0.0, 0.05 * unit, 12)
-    return best_level
+    return best_level, False

@@ -20,9 +20,11 @@ _MOST_BYTES = 2**32
 class Problem:
     """What stays fixed while one frame is solved."""
 
-    def __init__(self, frame: Array, model: Model, background: bool, poisson: bool) -> None:
+    def __init__(
+        self, frame: Array, model: Model, background: bool, poisson: bool, fineness: int = 0
+    ) -> None:
         self.model, self.is_complex = model, frame.dtype.kind == "c"
-        self.poisson = poisson
+        self.poisson, self.fineness = poisson, fineness
         window = model._window()
         self.is_local = window != model.shape or model.noise == "poisson"
         if self.is_local and (self.is_complex or not model.real):
@@ -54,12 +56,10 @@ class Problem:
 
         self.spline, self.trend = None, np.zeros((0, self.data.size))
         if background and self.is_local:
-            aligned = self.d == frame.ndim
-            lengths = self.lengths if aligned else 8 * self.frame_shape / self.sides
-            self.spline = SplineBackground(model.shape, lengths)
-        elif background and len(patterns := np.asarray(model._trend())):
-            model._checked("_trend", patterns, (len(patterns), *model.shape))
-            self.trend = self._orthonormal(patterns.reshape(len(patterns), -1))
+            self.spline = self.spline_at(fineness)
+        elif background:
+            self.trend = self.trend_at(fineness)
+        self._seen_trend = self.trend * self.observed
         self.n_background = self.spline.size if self.spline else len(self.trend)
         if self.n_observed <= self.n_background:
             raise ValueError(
@@ -74,6 +74,17 @@ class Problem:
         seen_part = 1.0 if self.is_local else self.observed
         self.atom_norm = math.sqrt((atoms**2 * seen_part).sum(axis=1).max())
         self.atom_mass = float(np.abs(atoms).sum(axis=1).max())
+
+    def spline_at(self, fineness: int) -> SplineBackground:
+        aligned = self.d == len(self.model.shape)
+        lengths = self.lengths if aligned else 8 * self.frame_shape / self.sides
+        return SplineBackground(self.model.shape, lengths, fineness)
+
+    def trend_at(self, fineness: int) -> Array:
+        if not len(patterns := np.asarray(self.model._baseline(fineness))):
+            return np.zeros((0, self.data.size))
+        self.model._checked("_trend", patterns, (len(patterns), *self.model.shape))
+        return self._orthonormal(patterns.reshape(len(patterns), -1))
 
     def expand(self, coordinates: Array, signs: Array) -> tuple[Array, Array]:
         """The atoms of spikes with their derivatives, and where their windows start."""
@@ -117,7 +128,7 @@ class Problem:
 
     def trend_of(self, values: Array) -> Array:
         rows = values.reshape(-1, values.shape[-1])
-        return (rows @ (self.trend * self.observed).T @ self.trend).reshape(values.shape)
+        return (rows @ self._seen_trend.T @ self.trend).reshape(values.shape)
 
     def positions(self, coordinates: Array) -> Array:
         if not self.model.periodic:

@@ -17,6 +17,7 @@ from ._model import Model, derivative_orders
 from ._separable import along_axes, banded_rows
 
 _REACH = 5.0  # in standard deviations; each axis leaves out 1e-6 of the flux
+_ROUND = 0.06  # a fitted spot whose widths differ by less than this share stays round
 _NODES_PER_STD = 128
 _NODES = np.arange(-_REACH * _NODES_PER_STD, _REACH * _NODES_PER_STD + 1) / _NODES_PER_STD
 _NORMAL = np.stack([_NODES, special.ndtr(_NODES), np.exp(-(_NODES**2) / 2) / math.tau**0.5], axis=1)
@@ -34,8 +35,8 @@ class GaussianPSF(Model):
         Shape of one frame, with one to three axes.
     std : float or sequence of float
         Standard deviation in pixels, for all axes or for each. At least 0.3. If it is 10% too
-        small, bright spots come back as several spikes, so measure it on lone spots:
-        `sparsesig.detection.estimate_spot_std` does.
+        small, bright spots come back as several spikes. `find_spikes` warns of that, and refines it
+        with ``fit_width=True``.
     nonnegative : bool
         False allows dark spots too.
     noise : {"gaussian", "poisson"}
@@ -94,6 +95,12 @@ class GaussianPSF(Model):
         axes = zip(self.shape, self.std, grid, strict=True)
         matrices = [_gaussian_rows(n, std, x[0], x[-1], len(x)) for n, std, x in axes]
         return along_axes(matrices, residual)
+
+    def _widened(self, factors: Array) -> Model:
+        std = np.sqrt(np.maximum(factors**2 * (self.std**2 + 1 / 12) - 1 / 12, 0.3**2 + 1e-9))
+        if np.ptp(std) < _ROUND * std.mean() and not np.ptp(self.std):
+            std = std.mean()
+        return GaussianPSF(self.shape, std, nonnegative=self.nonnegative, noise=self.noise)
 
 
 class MeasuredPSF(Model):

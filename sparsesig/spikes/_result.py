@@ -46,7 +46,7 @@ class Spikes:
     lam, sigma : float, or for a stack ndarray with one entry a frame
         The penalty and the noise level.
     converged : bool
-        Whether every frame met the tolerance.
+        Whether every frame met the tolerance. One that is no sum of few spikes does not.
     n_iter : int
         The most passes that a frame took.
     objective : float
@@ -56,7 +56,7 @@ class Spikes:
     certificate_max : float
         The certificate's maximum over all positions and frames: at most 1 at the optimum.
     model : Model
-        The one that was fitted.
+        The one that was fitted, with its refined width if `fit_width` was set.
 
     Examples
     --------
@@ -84,6 +84,8 @@ class Spikes:
     model: Model
     _dual: Array  # shaped like the data: its correlation with an atom is the certificate
     _offsets: Array  # in an image, the background under each spike
+    _excess: Array  # for each frame, how much wider its spots are than the model's
+    _is_dense: bool  # whether some frame is no sum of few spikes
 
     def __len__(self) -> int:
         return len(self.amplitudes)
@@ -232,3 +234,13 @@ class Spikes:
         if not self.model.real:
             columns["phase"] = np.angle(self.amplitudes)
         return columns
+
+
+def certificate_on_grid(spikes: Spikes, frame: int, fewest: int) -> tuple[list[Array], Array]:
+    """The axes of an even grid, of at least `fewest` nodes on a line, and the certificate there."""
+    model, dual = spikes.model, spikes._dual_of(frame)
+    grid = model._grid()
+    if len(grid) == 1 and len(grid[0]) < fewest:
+        grid = [np.linspace(grid[0][0], grid[0][-1], fewest)]
+    values = np.asarray(model._correlate(dual.astype(np.result_type(dual, float)), grid))
+    return grid, values.real if model.real else np.abs(values)

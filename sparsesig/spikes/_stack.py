@@ -20,8 +20,8 @@ _WORK_FOR_THREADS = 20_000  # samples of atoms in a frame
 
 # The other fields of `Spikes`, by how they are joined.
 _LIKE_DATA = ("background", "_dual")
-_BY_FRAME = (*_LIKE_DATA, "lam", "sigma")
-_WORST = ("n_iter", "optimality", "certificate_max")
+_BY_FRAME = (*_LIKE_DATA, "lam", "sigma", "_excess")
+_WORST = ("n_iter", "optimality", "certificate_max", "_is_dense")
 
 
 def solve_stack(

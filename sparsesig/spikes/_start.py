@@ -27,7 +27,11 @@ def prepare(fit: Fit, frame: Array, sigma: float) -> None:
 
 def _start_from_least_squares(fit: Fit, frame: Array, sigma: float) -> None:
     """From afar, the likelihood lets one dark corner pin the background and stall everything."""
-    plain = Fit(Problem(frame, fit.problem.model, background=True, poisson=False))
+    plain = Fit(
+        Problem(
+            frame, fit.problem.model, background=True, poisson=False, fineness=fit.problem.fineness
+        )
+    )
     problem, seen = plain.problem, plain.weights > 0
     sigma = max(sigma, 1.0) * math.sqrt(problem.data[seen].mean() + problem.count_floor)
     prepare(plain, frame, sigma)

@@ -84,3 +84,12 @@ def test_a_wrong_model_is_explained(run, film, words, cause):
     status, _, (error,) = run(f"spikes a.npy -o a.csv {words}")
     assert status == 1
     assert cause in error
+
+
+def test_the_width_is_fitted_and_a_hot_pixel_left_out(run, rng):
+    places = [[10, 12], [30, 14], [20, 31]]
+    frame = rng.normal(ss.spikes.GaussianPSF((40, 40), 1.5)(places, [5000] * 3) + 100, 2)
+    frame[35, 35] = 6e4
+    np.save("a.npy", frame)
+    assert run("spikes a.npy -o a.csv --std 1.2 --fit-width").status == 0
+    assert np.loadtxt("a.csv", delimiter=",", skiprows=1)[:, 4] == pytest.approx([1.5] * 3, 0.02)

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage, special
 
 import sparsesig as ss
-from sparsesig.spikes import GaussianPSF, LowPass, MeasuredPSF, Model, Sinusoids
+from sparsesig.spikes import GaussianPSF, Lines, LowPass, MeasuredPSF, Model, Sinusoids
 
 
 class Spots(Model):
@@ -34,6 +34,7 @@ MODELS = {
     "measured volume": lambda: MeasuredPSF((9, 10, 20), lopsided((11, 11, 12))),
     "low pass": lambda: LowPass(9),
     "sinusoids": lambda: Sinusoids(50 + np.random.default_rng(1).uniform(0, 40, 60)),
+    "lines": lambda: Lines(np.random.default_rng(1).uniform(0, 60, 90), half_width=2, profile=0.6),
     "user": Spots,
 }
 

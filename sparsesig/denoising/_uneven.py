@@ -41,13 +41,14 @@ def remove_uneven_noise(stack: Array, model: NoiseModel, remove: Remover) -> Arr
     even = replaced(mapless, offset=typical.ravel(), gain=0, speckle=0)
     typical = np.where(typical > 0, typical, typical.max())
     unit, floor = np.sqrt(typical), typical * (_FLOOR if model.signal_dependent else 1e-8)
+    is_exact = False if model.signal_dependent else variance_of(model, means) == 0
 
     def factors_at(estimate: Array) -> tuple[Array, Array]:
         """What a map multiplies each variance by, and the part of that which is smooth."""
         if not has_maps(model):
             return np.ones(1), np.ones(1)
         factors = (variance_of(model, estimate) + floor) / (variance_of(mapless, estimate) + floor)
-        factors = np.broadcast_to(factors, stack.shape)
+        factors = np.broadcast_to(np.where(is_exact, 1, factors), stack.shape)
         return factors, 1 / _blurred(1 / factors, 1.5)  # precise samples count for more
 
     factors, smooth = factors_at(means)
@@ -72,7 +73,6 @@ def remove_uneven_noise(stack: Array, model: NoiseModel, remove: Remover) -> Arr
         )
         steps = zip(scales, estimate, even_scene, change, strict=True)
         estimate = np.array([scale.moved(*arrays) for scale, *arrays in steps])
-    is_exact = False if model.signal_dependent else variance_of(model, means) == 0
     return np.where(is_exact, stack, estimate).astype(stack.dtype)
 
 

@@ -16,6 +16,8 @@ from ._repeats import energies_between_patterns
 from ._sampling import thinned
 
 _WHITE = 1.3  # the most by which middle and high frequencies differ where there is only noise
+_TIGHTER = 0.6  # the share of a bound under which another replaces it
+_MOST_OF_ALL = 0.35  # of the data's variance, from which noise may be the detail of dense print
 _BLOCKS_PER_BIN = 8  # independent ones
 _MOST_CLIPPED = 0.8
 _HARDLY_CLIPPED = 0.04
@@ -41,34 +43,49 @@ def fit_channel(
     channel: Array, limits: tuple[float, float], most_blocks: int, plain: bool
 ) -> ChannelFit:
     """A `plain` fit has no speckle."""
-    blocks = sample_blocks(channel, limits, most_blocks)
+    blocks, values = sample_blocks(channel, limits, most_blocks), thinned(channel, 4096)
     energies = energies_of(blocks)
-    if counted := counted_curve(thinned(channel, 4096), blocks, energies):
+    if counted := counted_curve(values, blocks, energies):
         level = level_of(energies, np.flatnonzero(blocks.varied))
         intensity = float(blocks.means[blocks.varied].mean())
         return ChannelFit(blocks, blocks, energies, blocks.varied, level, counted, intensity, True)
-    fit = _constant(blocks, energies)
-    if fit.level is not None and not _looks_white(blocks, fit.level):
+    if (fit := _constant(blocks, energies)).level is None:
+        return fit
+    # Other bounds from above cost more, so they are sought only if the first is in doubt.
+    is_everything = fit.variance > _MOST_OF_ALL * values.var(dtype=float)
+    first = fit
+    if not _looks_white(blocks, fit.level):
         # Noise leaves no constant patches, so detail that is laced with them is a clean drawing.
         if fit.usable.sum() < 0.35 * blocks.varied.sum() and fit.level.excess > _WHITE:
             return fit._replace(level=None, curve=Curve(0.0))
-        # Each of these bounds the noise from above too, and is believed if it is clearly tighter.
-        if (quiet := energies_between_patterns(blocks, np.flatnonzero(fit.usable))) is not None:
-            fit = _tighter(fit, _constant(blocks, quiet))
-        if (
-            fit.level is not None
-            and fit.level.excess > _WHITE
-            and blocks.coefficients.shape[1] > 16
-        ):
-            small = sample_blocks(channel, limits, most_blocks, side=BLOCK // 2)
-            fit = _tighter(fit, _constant(small, energies_of(small))._replace(first=blocks))
-    if fit.level is None:
-        return fit
+        fit = _tighter(fit, _between_patterns(fit))
+    is_rough = is_everything or (fit.level is not None and fit.level.excess > _WHITE)
+    if is_rough and blocks.coefficients.shape[1] > 16:
+        small = sample_blocks(channel, limits, most_blocks, side=BLOCK // 2)
+        fit = _tighter(fit, _constant(small, energies_of(small))._replace(first=blocks))
+    # Noise that is clipped still looks white. Otherwise the limit is the paper of a clean print.
+    if (
+        fit.level is not None
+        and fit.level.excess > _WHITE**2
+        and _is_clipped(fit.blocks, fit.level)
+    ):
+        return fit._replace(level=None, curve=Curve(0.0))
     is_record = sum(n > 1 for n in channel.shape) == 1
-    if is_record and (floor := white_floor(channel.ravel())) and floor < 0.6 * fit.variance:
+    if is_record and (floor := white_floor(channel.ravel())) and floor < _TIGHTER * fit.variance:
         return fit._replace(curve=Curve(floor))
-    curve = _curve(fit.blocks, fit.energies, np.flatnonzero(fit.usable), plain)
+    if (curve := _curve(fit, plain)) is not None and fit is first:
+        # A mosaic grows with the intensity too, and dark regions do not show that it is there.
+        bright = np.flatnonzero(fit.usable & (blocks.means >= fit.intensity))
+        if (quiet := _between_patterns(fit)).level is not None:
+            bound, usual = (level_of(f.energies, bright).variance for f in (quiet, fit))
+            if bound < _TIGHTER * usual:
+                fit, curve = quiet, _curve(quiet, plain)
     return fit._replace(curve=curve or fit.curve)
+
+
+def _between_patterns(fit: ChannelFit) -> ChannelFit:
+    quiet = energies_between_patterns(fit.blocks, np.flatnonzero(fit.usable))
+    return fit if quiet is None else _constant(fit.blocks, quiet)
 
 
 def _constant(blocks: Blocks, energies: Energies) -> ChannelFit:
@@ -76,7 +93,7 @@ def _constant(blocks: Blocks, energies: Energies) -> ChannelFit:
     if blocks.clipped.any():
         energies = energies.over(np.maximum(variance_left(blocks.clipped), 0.05))
     level = level_of(energies, np.flatnonzero(usable)) if usable.any() else None
-    if level is not None and blocks.clipped[level.blocks].mean() > 0.2:
+    if level is not None and _is_clipped(blocks, level):
         # Half a Gaussian is skewed, which ties a block's halves together: choose less keenly.
         level = level_of(energies, np.flatnonzero(usable), 1.5 * LIKE_NOISE)
     if level is None or level.variance <= 0:
@@ -85,8 +102,12 @@ def _constant(blocks: Blocks, energies: Energies) -> ChannelFit:
     return ChannelFit(blocks, blocks, energies, usable, level, Curve(level.variance), intensity)
 
 
+def _is_clipped(blocks: Blocks, level: Level) -> bool:
+    return bool(blocks.clipped[level.blocks].mean() > 0.2)
+
+
 def _tighter(fit: ChannelFit, other: ChannelFit) -> ChannelFit:
-    return other if other.level is not None and other.variance < 0.6 * fit.variance else fit
+    return other if other.level is not None and other.variance < _TIGHTER * fit.variance else fit
 
 
 def _looks_white(blocks: Blocks, level: Level) -> bool:
@@ -103,7 +124,8 @@ def _peakiness(blocks: Blocks, level: Level) -> float:
     return 1.5 * max(float(-np.log(shares + 1e-4).mean()) - 1.35, 0)
 
 
-def _curve(blocks: Blocks, energies: Energies, members: Array, plain: bool) -> Curve | None:
+def _curve(fit: ChannelFit, plain: bool) -> Curve | None:
+    blocks, energies, members = fit.blocks, fit.energies, np.flatnonzero(fit.usable)
     # Clipping bends the mean as well as the variance, so blocks that escape it are preferred.
     whole = members[blocks.clipped[members] <= _HARDLY_CLIPPED]
     members = whole if len(whole) > 0.25 * len(members) else members

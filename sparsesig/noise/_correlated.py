@@ -16,8 +16,9 @@ from ._spectrum import Spectrum, fit_spectrum, resampled_variance, spectrum_at
 _LEAST_EXCESS = 1.2  # of middle frequencies over high ones, to be worth a closer look
 _MOST_COLOURS = 4
 _ALIKE_LEVELS = 6.0  # the most by which the variances of one camera's colours differ
-# Chosen with ``examples/benchmarks/robustness.py``. A JPEG's error follows its edges, so it takes
-# more than its mean variance to remove, as does the noise that it has flattened in places.
+# Chosen on camera JPEGs and on the troubles of ``examples/benchmarks/robustness.py``. A JPEG's
+# error follows its edges, so it takes more than its mean variance to remove, as does the noise that
+# it has flattened in places.
 _ROUNDING_FACTOR, _FLATTENED_FACTOR = 2.5, 1.25
 _COLOURED = 2.8  # the ratio of low frequencies to high from which a JPEG's noise was never white
 _COLOUR_SHARE = 0.6

@@ -22,9 +22,10 @@ _logger = logging.getLogger(__name__)
 def estimate_noise(data: ArrayLike, *, channel_axis: int | None = None) -> NoiseModel:
     """Fit a model of the noise in a signal, image or volume.
 
-    The model is white Gaussian noise unless the data shows clearly that the variance grows with the
-    intensity, that neighbouring pixels are correlated, or both. Flat, clipped and missing regions
-    are skipped. The cost is bounded, since large images are sampled.
+    The model is white Gaussian noise, with whichever of these the data clearly shows: a variance
+    that grows with the intensity or drifts across the image, correlation between neighbours or
+    between channels, outliers, and clipping. Flat and missing regions are skipped. Large images
+    are sampled, and only searched whole for outliers and limits.
 
     Parameters
     ----------
@@ -37,7 +38,8 @@ def estimate_noise(data: ArrayLike, *, channel_axis: int | None = None) -> Noise
     Returns
     -------
     NoiseModel
-        Pass it as ``sigma=`` to treat other images from the same source alike.
+        Pass it as ``sigma=`` to treat other images from the same source alike. If it has a map,
+        they must have the same rows and columns.
 
     Examples
     --------
@@ -45,6 +47,9 @@ def estimate_noise(data: ArrayLike, *, channel_axis: int | None = None) -> Noise
     >>> noisy = np.random.default_rng(0).normal(100, 5, (256, 256))
     >>> round(ss.estimate_noise(noisy).sigma)
     5
+    >>> noisy[40, 70] = 4095
+    >>> ss.estimate_noise(noisy).outliers
+    True
     """
     stack, layout = as_channels(data, channel_axis)
     return fit_noise(stack, layout)

@@ -4,7 +4,7 @@ Demosaicking, resampling and a camera's smoothing hide noise from the highest fr
 scene, such noise is as strong in every block, and its spectrum levels off toward low frequencies.
 Where that happens below what a block can see, it is measured in a binned image.
 
-The thresholds were chosen with ``examples/benchmarks/robustness.py``.
+The thresholds were chosen on camera shots and on simulations, as ``docs/performance.md`` says.
 
 References
 ----------
@@ -16,6 +16,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 
 from .._core.arrays import Array
 from ._blocks import Blocks, frequencies_of, products, sample_blocks
@@ -37,7 +38,8 @@ _HALF_RINGS = _HALF_RINGS / _HALF_RINGS.sum(axis=0)
 _CONSTANT = Curve(1.0)
 _SCALES = (1, 2, 4)
 _MOST_BLOCKS = 6000
-_FEWEST_BLOCKS = 60  # independent ones
+_MOST_SKEW = 0.55
+_FEWEST_BLOCKS = 45  # independent ones
 _FLATTEST_SHARE = 0.12
 _PEAK = 2.0  # times the variance at a lower frequency
 # Slopes are of the logarithm of the amplitude against that of the frequency. Scenes have 1 to 1.5.
@@ -83,33 +85,57 @@ class Spectrum(NamedTuple):
 
 def fit_spectrum(image: Array, is_compressed: bool) -> Spectrum | None:
     """Of correlated noise in the last two axes of `image`, if there is clearly such noise."""
-    scales: list[Scale] = []
-    for factor in _SCALES:
-        if (blocks := _binned_blocks(image, factor)) is None:
-            return None
-        if (scale := _scale(blocks, factor, _CONSTANT)) is None:
-            return None
-        scales.append(scale)
-        steepest = scales[0].profile.slopes()[:2].max()
-        growth = min(scale.profile.growth for scale in scales)
-        if steepest < _LEAST_FALL or growth > 2:
-            return None
-        # A JPEG flattens some blocks and spares others, so only a clear plateau can speak for it.
-        is_plateau = scale.profile.slopes()[1:].min() < _PLATEAU
-        is_noise = is_plateau if is_compressed else _is_even(scales[0].profile, growth)
-        if is_noise and _levels_off(scales, steepest, growth):
-            break
-    else:
+    if not (scales := _scales_of_noise(image, is_compressed)):
         return None
+    blocks, factor = scales[-1].blocks, scales[-1].factor
+    steepest, growth = scales[0].profile.slopes()[:2].max(), min(s.profile.growth for s in scales)
     intensity, curve = float(np.median(blocks.means[blocks.usable])), _CONSTANT
     if not is_compressed and (fitted := _relative_curve(blocks, intensity)) is not None:
         again = [_scale(scale.blocks, scale.factor, fitted) for scale in scales]
         if None not in again:
             scales, curve = [scale for scale in again if scale is not None], fitted
+    if curve.is_constant and _is_skewed(blocks):
+        return None
     variances = _variances(scales)
     if steepest > _RESAMPLED:  # which treats all noise alike, so any growth is the scene
         variances *= math.exp(-6 * max(growth - 1.08, 0))
     return Spectrum(variances, curve, intensity, factor)
+
+
+def _scales_of_noise(image: Array, is_compressed: bool) -> list[Scale]:
+    """Down to the one at which the noise levels off; none if the flattest blocks hold texture."""
+    scales: list[Scale] = []
+    is_resampled = False
+    for factor in _SCALES:
+        if (blocks := _binned_blocks(image, factor)) is None:  # the image is too small to go on
+            return scales if is_resampled else []
+        if (scale := _scale(blocks, factor, _CONSTANT)) is None:
+            return []
+        scales.append(scale)
+        steepest = scales[0].profile.slopes()[:2].max()
+        growth, slopes = min(s.profile.growth for s in scales), scale.profile.slopes()
+        if steepest < _LEAST_FALL or growth > 2:
+            return []
+        if is_compressed:  # a JPEG flattens only some blocks, so a clear plateau must speak for it
+            is_noise = slopes[1:].min() < (_PLATEAU if growth < 1.2 else 0.7 * _PLATEAU)
+        else:
+            is_noise = _is_even(scales[0].profile, growth)
+        if is_noise and _levels_off(scales, steepest, growth):
+            return scales
+        is_resampled = steepest > _RESAMPLED and growth < 1.1 and slopes[2] < _PLATEAU
+    return []
+
+
+def _is_skewed(blocks: Blocks) -> bool:
+    """Dense print is as even as noise, and its spectrum levels off, but ink is only ever darker."""
+    details = blocks.coefficients[blocks.usable]
+    details = details[:: len(details) // 1500 + 1] * (_BANDS.radii > 0)
+    energies = np.mean(details**2, axis=1)
+    flatter = np.argsort(energies, kind="stable")[: len(energies) // 6]
+    pixels = fft.idctn(details[flatter].reshape(-1, BLOCK, BLOCK), axes=(1, 2), norm="ortho")
+    return bool(
+        abs(np.mean((pixels / np.sqrt(energies[flatter])[:, None, None]) ** 3)) > _MOST_SKEW
+    )
 
 
 def _is_even(finest: Profile, least_growth: float) -> bool:

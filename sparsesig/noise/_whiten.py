@@ -7,7 +7,7 @@ from .._core.arrays import Array, Shape
 from .._core.threads import worker_count
 from ._model import BLOCK
 
-# Chosen with ``examples/benchmarks/robustness.py``.
+# Chosen on camera shots and on the troubles of ``examples/benchmarks/robustness.py``.
 _WHITENING = 0.6
 _RAISE, _RAISE_EXPONENT = 1.26, 0.12
 

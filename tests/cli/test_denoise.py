@@ -88,3 +88,37 @@ def test_a_file_name_is_plain_text_in_the_figure(run):
     np.save(name := "$_$.npy", np.eye(4))
     assert run(f"denoise {name} -o out --sigma 0 --figure out").status == 0
     assert ss.io.read("out/$_$.comparison.png").data.std() > 0
+
+
+def test_hot_pixels_and_stripes_name_their_flags(run, rng):
+    pixels = rng.normal(100, 3, (64, 128)) + rng.normal(0, 6, 128)
+    pixels[9, 9] = 4000
+    np.save("a.npy", pixels)
+    outliers, stripes = run(f"{DENOISE} a.npy -o b.npy").errors
+    assert "--no-outliers" in outliers
+    assert "--stripes vertical" in stripes
+    assert run(f"{DENOISE} a.npy -o c.npy --no-outliers --stripes vertical").errors == []
+    np.testing.assert_allclose(np.load("c.npy"), denoised(pixels, outliers=False, stripes=0))
+
+
+def test_a_model_is_saved_and_used_again_and_a_map_is_read(run, rng):
+    np.save("a.npy", film := rng.normal(100, 5, (2, 32, 32)))
+    run(f"{DENOISE} a.npy -o b.npy --save-noise-model m.npz")
+    assert "estimated" not in run(f"{DENOISE} a.npy -o c.npy --noise-model m.npz").out
+    np.testing.assert_array_equal(np.load("b.npy"), np.load("c.npy"))
+    assert "m.npz exists" in run(f"{DENOISE} a.npy -o d.npy --save-noise-model m.npz").errors[0]
+    np.save("map.npy", levels := rng.uniform(4, 6, (32, 32)))
+    run(f"{DENOISE} a.npy -o e.npy --sigma-map map.npy")
+    np.testing.assert_allclose(np.load("e.npy")[1], denoised(film[1], sigma=levels))
+
+
+def test_channels_can_be_kept_apart(run, rng):
+    np.save("a.npy", pair := rng.normal(50 * np.eye(32), 5, (2, 32, 32)))
+    run("denoise a.npy -o b.npy --axes CYX --sigma 5 --no-mix-channels")
+    np.testing.assert_allclose(np.load("b.npy"), [ss.denoise(c, sigma=5) for c in pair], atol=1e-4)
+
+
+def test_rounding_away_the_gain_is_pointed_out(run, rng):
+    np.save("a.npy", rng.normal(np.linspace(2, 7, 64), 0.4, (64, 64)).round().astype("u1"))
+    assert "--dtype float32" in run(f"{DENOISE} a.npy -o b.npy").errors[0]
+    assert run(f"{DENOISE} a.npy -o c.npy --dtype float32").errors == []

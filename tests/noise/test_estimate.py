@@ -7,6 +7,9 @@ from scipy import fft, ndimage
 from skimage import data
 
 import sparsesig as ss
+from sparsesig._core.channels import Layout
+from sparsesig.noise._internal import noise_of
+from sparsesig.noise._jpeg import fit_compression
 from sparsesig.noise._stabilise import Stabiliser
 
 PHOTO = data.camera().astype(float)
@@ -108,3 +111,73 @@ def test_stabilised_counts_have_unit_variance_and_an_unbiased_inverse(rate, rng)
     expected = x.mean()
     stabiliser.restore(x, stabilised, stabilised - stabilised.mean())
     assert (x[0] - 50) == pytest.approx(expected - 50, rel=0.03)
+
+
+def fine_detail(kind):
+    rows, columns = np.indices((192, 192))
+    return {
+        "mosaic": (data.astronaut()[:192, 150:342] * [0.5, 1, 0.6])[
+            rows, columns, rows % 2 + columns % 2
+        ],
+        "weave": 60 * np.sin(1.9 * rows + 1.3 * columns + 8 * np.sin(columns / 30)),
+        "tone": np.sin(2.8 * np.arange(4000)) * 200,
+        "chirp": np.sin(np.arange(4000) ** 2 / 3000) * 200,
+        "cycle": np.resize([0, 200, 90, 10, 170, 30, 120], 4000),
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["mosaic", "weave", "tone", "chirp", "cycle"])
+def test_what_repeats_is_not_noise(kind, rng):
+    assert ss.estimate_noise(rng.normal(fine_detail(kind), 4)).sigma == pytest.approx(4, rel=0.2)
+
+
+def test_a_few_photons_and_speckle_are_recognised(rng):
+    counted = ss.estimate_noise(7 * rng.poisson(PHOTO[:200, :200] / 1000) + 100)
+    assert (counted.gain[0], counted.offset[0]) == (7, -700)
+    speckled = ss.estimate_noise((PHOTO + 10) * rng.gamma(4, 1 / 4, PHOTO.shape))
+    assert speckled.speckle[0] == pytest.approx(1 / 4, rel=0.12)
+
+
+def test_a_drifting_level_is_mapped_but_a_lawn_is_not(rng):
+    levels = np.linspace(8, 24, 256) * np.ones((256, 1))
+    found = np.sqrt(ss.estimate_noise(rng.normal(PHOTO[:256, :256], levels)).offset_map)
+    assert np.quantile(np.abs(found / levels - 1), 0.9) < 0.15
+    assert ss.estimate_noise(rng.normal(PHOTO, 4)).offset_map is None
+
+
+def test_clipped_noise_keeps_its_level(rng):
+    model = ss.estimate_noise(rng.normal(np.zeros((128, 128)), 10).clip(0))
+    assert (model.sigma, model.limits) == (pytest.approx(10, rel=0.06), (0, np.inf))
+
+
+def test_enlarged_noise_is_found_at_its_own_scale(rng):
+    noise = ndimage.zoom(rng.normal(0, 12, (96, 96)), 3)
+    model = ss.estimate_noise(ndimage.zoom(PHOTO[60:156, 160:256], 3) + noise)
+    assert model.correlated
+    assert model.sigma == pytest.approx(noise.std(), rel=0.2)
+
+
+def test_a_jpeg_gives_up_its_step_and_its_noise(jpeg, rng):
+    picture = jpeg(rng.normal(ndimage.gaussian_filter(PHOTO, 3) / 2 + 60, 10), 50)[3:, 5:]
+    found = fit_compression([picture.astype(float)])
+    # Quality 50 is the standard's own table, whose five lowest steps have a mean of 11.8.
+    assert found.rounding == pytest.approx(0.69 * (1.1 * 11.8) ** 1.3, rel=0.03)
+    assert found.noise == pytest.approx(100, rel=0.15)
+    assert fit_compression([rng.normal(PHOTO, 3).round().clip(0, 255)]) is None
+
+
+def test_deblurring_gets_the_middle_frequencies_of_a_registered_frame(rng):
+    noise = ndimage.shift(rng.normal(0, 4, (192, 192)), 0.5, order=1, mode="reflect")
+    frame = ndimage.gaussian_filter(PHOTO[60:252, 160:352], 2) + noise
+    model = noise_of(frame[None], Layout(None, False), None, white=True)
+    assert not model.correlated
+    assert model.sigma == pytest.approx(4 * np.cos(0.28 * np.pi / 2) ** 2, rel=0.2)
+
+
+def test_bands_bound_each_other_and_copies_share_their_noise(rng):
+    levels = np.where(np.arange(30) % 10 == 0, 30.0, 2.0)
+    cube = rng.normal(data.grass()[:64, :64, None] * np.linspace(0.5, 1, 30), levels)
+    np.testing.assert_allclose(ss.estimate_noise(cube, channel_axis=-1).offset ** 0.5, levels, 0.2)
+    first, second = rng.normal(PHOTO[:96, :96], 5, (2, 96, 96))
+    model = ss.estimate_noise([first, second, first], channel_axis=0)
+    np.testing.assert_allclose(model.covariance, [[1, 0, 1], [0, 1, 0], [1, 0, 1]], atol=1e-6)

@@ -116,8 +116,9 @@ def _share_found(stack: Array, model: NoiseModel) -> float:
         return 1.0
     noisy = without_thin_axes(in_noise_units(stack, cropped(model, box)))
     # Where samples repeat they are padding, saturation or sparse counts, which show no noise.
-    steps = np.diff(_cells(without_thin_axes(stack)[0]))
-    counted = np.flatnonzero(np.count_nonzero(np.abs(steps) > 0, axis=1) > 0.7 * _CELL)
+    cells = _cells(without_thin_axes(stack)[0])
+    is_varied = np.count_nonzero(np.abs(np.diff(cells)) > 0, axis=1) > 0.7 * _CELL
+    counted = np.flatnonzero(is_varied & ~np.isin(cells, model.limits).any(axis=1))
     roughness = np.sort(np.mean(np.diff(_cells(noisy[0])) ** 2, axis=1)[counted]) / 2
     if len(counted) < _FEWEST_CELLS or roughness[len(counted) // 8] > 2 * _LEAST_FOUND:
         return 1.0  # even the flattest parts hold all the noise that is claimed

@@ -1,5 +1,6 @@
 """The white noise of one channel."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -51,25 +52,24 @@ def fit_channel(
         return ChannelFit(blocks, blocks, energies, blocks.varied, level, counted, intensity, True)
     if (fit := _constant(blocks, energies)).level is None:
         return fit
+    first, level = fit, fit.level
     # Other bounds from above cost more, so they are sought only if the first is in doubt.
-    is_everything = fit.variance > _MOST_OF_ALL * values.var(dtype=float)
-    first = fit
-    if not _looks_white(blocks, fit.level):
+    if not _looks_white(blocks, level):
         # Noise leaves no constant patches, so detail that is laced with them is a clean drawing.
-        if fit.usable.sum() < 0.35 * blocks.varied.sum() and fit.level.excess > _WHITE:
+        if fit.usable.sum() < 0.35 * blocks.varied.sum() and level.excess > _WHITE:
             return fit._replace(level=None, curve=Curve(0.0))
         fit = _tighter(fit, _between_patterns(fit))
-    is_rough = is_everything or (fit.level is not None and fit.level.excess > _WHITE)
-    if is_rough and blocks.coefficients.shape[1] > 16:
-        small = sample_blocks(channel, limits, most_blocks, side=BLOCK // 2)
-        fit = _tighter(fit, _constant(small, energies_of(small))._replace(first=blocks))
-    # Noise that is clipped still looks white. Otherwise the limit is the paper of a clean print.
-    if (
-        fit.level is not None
-        and fit.level.excess > _WHITE**2
-        and _is_clipped(fit.blocks, fit.level)
-    ):
-        return fit._replace(level=None, curve=Curve(0.0))
+    is_rough = fit.level is not None and fit.level.excess > _WHITE
+    is_everything = fit.variance > _MOST_OF_ALL * values.var(dtype=float)
+    if (is_rough or is_everything) and blocks.coefficients.shape[1] > 16:
+        smaller = sample_blocks(channel, limits, most_blocks, side=BLOCK // 2)
+        small = _constant(smaller, energies_of(smaller))._replace(first=blocks)
+        # Noise that is clipped still looks white. Otherwise the limit is the paper of a print.
+        least = min(level.excess, small.level.excess if small.level else math.inf)
+        if least > _WHITE and _is_clipped(blocks, level):
+            return fit._replace(level=None, curve=Curve(0.0))
+        # So few samples of skewed noise can be quiet by chance, which white blocks speak for.
+        fit = _tighter(fit, small, _TIGHTER if level.excess > _WHITE else _TIGHTER / 2)
     is_record = sum(n > 1 for n in channel.shape) == 1
     if is_record and (floor := white_floor(channel.ravel())) and floor < _TIGHTER * fit.variance:
         return fit._replace(curve=Curve(floor))
@@ -106,8 +106,8 @@ def _is_clipped(blocks: Blocks, level: Level) -> bool:
     return bool(blocks.clipped[level.blocks].mean() > 0.2)
 
 
-def _tighter(fit: ChannelFit, other: ChannelFit) -> ChannelFit:
-    return other if other.level is not None and other.variance < _TIGHTER * fit.variance else fit
+def _tighter(fit: ChannelFit, other: ChannelFit, share: float = _TIGHTER) -> ChannelFit:
+    return other if other.level is not None and other.variance < share * fit.variance else fit
 
 
 def _looks_white(blocks: Blocks, level: Level) -> bool:

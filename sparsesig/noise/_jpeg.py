@@ -57,7 +57,7 @@ def fit_compression(channels: list[Array]) -> Compression | None:
 def _coefficients(channels: list[Array], phase: tuple[int, int], most: int) -> Array:
     """Of the brightness in a sample of the blocks that start at `phase`."""
     weights, pixels = _LUMA if len(channels) == 3 else (1.0,), np.zeros(())
-    unclipped = np.ones((), bool)
+    clipped = np.zeros(())
     for weight, channel in zip(weights, channels, strict=True):
         windows = sliding_window_view(channel, (BLOCK, BLOCK), axis=(-2, -1))
         windows = windows[..., phase[0] :: BLOCK, phase[1] :: BLOCK, :, :]
@@ -66,8 +66,9 @@ def _coefficients(channels: list[Array], phase: tuple[int, int], most: int) -> A
         part = windows[chosen].reshape(-1, BLOCK**2).astype(float)
         pixels = pixels + weight * part
         lowest, highest = np.fmin.reduce(part, None), np.fmax.reduce(part, None)
-        unclipped = unclipped & ((part > lowest) & (part < highest)).all(axis=1)
-    known = unclipped if unclipped.mean() > 0.15 else ~np.isnan(pixels).any(axis=1)
+        clipped = clipped + np.sum((part == lowest) | (part == highest), axis=1)
+    # Clipping moves a block off the lattice.
+    known = (clipped <= np.quantile(clipped, 0.2)) & ~np.isnan(pixels).any(axis=1)
     return products(pixels[known], _transform())
 
 

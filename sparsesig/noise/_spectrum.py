@@ -22,6 +22,7 @@ from .._core.arrays import Array
 from ._blocks import Blocks, frequencies_of, products, sample_blocks
 from ._curve import Curve, Point, fit_curve, intensity_bins
 from ._model import BLOCK
+from ._sampling import thinned
 
 _BANDS = frequencies_of((BLOCK, BLOCK))
 # Five rings of oblique frequencies, from low to high, and then the rest.
@@ -39,6 +40,7 @@ _CONSTANT = Curve(1.0)
 _SCALES = (1, 2, 4)
 _MOST_BLOCKS = 6000
 _MOST_SKEW = 0.55
+_STARK = 0.11  # of the image's range, as the contrast of print is
 _FEWEST_BLOCKS = 45  # independent ones
 _FLATTEST_SHARE = 0.12
 _PEAK = 2.0  # times the variance at a lower frequency
@@ -94,9 +96,10 @@ def fit_spectrum(image: Array, is_compressed: bool) -> Spectrum | None:
         again = [_scale(scale.blocks, scale.factor, fitted) for scale in scales]
         if None not in again:
             scales, curve = [scale for scale in again if scale is not None], fitted
-    if curve.is_constant and _is_skewed(blocks):
-        return None
     variances = _variances(scales)
+    is_stark = variances.mean() > (_STARK * np.ptp(thinned(image, 1 << 14))) ** 2
+    if is_stark and curve.is_constant and _is_skewed(blocks):
+        return None
     if steepest > _RESAMPLED:  # which treats all noise alike, so any growth is the scene
         variances *= math.exp(-6 * max(growth - 1.08, 0))
     return Spectrum(variances, curve, intensity, factor)

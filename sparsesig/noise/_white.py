@@ -30,6 +30,14 @@ def white_noise(
     is_cube = len(stack) > _FEW_CHANNELS
     most = _BLOCKS_PER_BAND if is_cube else MOST_BLOCKS
     fits = map_threads(lambda channel: fit_channel(channel, limits, most, plain), list(stack))
+    if is_cube and 2 * sum(fit.curve.is_constant for fit in fits) > len(fits):
+        # Among so many, a few bands show a curve by chance. A detector's physics shows in most.
+        fits = [
+            fit._replace(curve=Curve(fit.level.variance if fit.level else 0.0))
+            if not fit.curve.is_constant
+            else fit
+            for fit in fits
+        ]
     offset, gain, speckle = np.transpose([fit.curve for fit in fits])
     intensity = [fit.intensity for fit in fits]
     model = NoiseModel(offset=offset, gain=gain, speckle=speckle, intensity=intensity)
@@ -74,7 +82,7 @@ def _bounded_by_other_bands(model: NoiseModel, noisy: Array, details: Array) -> 
     shares = unshared / np.mean(details**2, axis=1)
     constant = model.gain[noisy] + model.speckle[noisy] == 0
     variances = typical_variances(model)[noisy].clip(np.finfo(float).tiny)
-    factors[noisy] = np.where(constant & (shares > 0.02), unshared / variances, 1).clip(0, 1.3)
+    factors[noisy] = np.where(constant & (shares > 0.02), unshared / variances, 1).clip(0, 3)
     return scaled(model, np.sqrt(factors))
 
 

@@ -99,6 +99,12 @@ def test_skewed_noise_leaves_no_bias(kind, rng):
     assert rms(result, clean) < 0.4 * rms(noisy, clean)
 
 
+def test_a_dark_scene_under_clipped_noise_passes_the_last_check(rng):
+    clean = np.pad(PHOTO[:50, :50], 55)
+    noisy = rng.normal(clean, 35).clip(0)
+    assert rms(quickly(noisy), clean) < 0.35 * rms(noisy, clean)
+
+
 @pytest.mark.parametrize("axis", [0, 1])
 def test_stripes_are_pointed_out_and_removed(axis, rng):
     noisy = rng.normal(PHOTO, 5) + np.expand_dims(rng.normal(0, 8, 128), axis)

@@ -81,5 +81,6 @@ SCENES = {
         "blur": 1.2,
         "rim": 0.3,
     },
+    "volume, packed": {"shape": (30, 60, 60), "radii": 5, "fill": 0.6, "noise": 0.3, "blur": 1.3},
     "volume, thick planes": {"shape": (16, 128, 128), "radii": (3, 12, 12), "fill": 0.35},
 }

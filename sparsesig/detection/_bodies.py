@@ -30,6 +30,7 @@ _LEAST_HIDDEN = 0.4  # of the typical volume
 _HIDDEN_SUPPORT = 0.65
 _HIDDEN_HEIGHT = 0.3  # of the median height
 _LEAST_LIFT = (0.6, 0.9), (0.35, 0.05)  # at these supports, these shares of the typical one
+_PACKED, _PACKED_HEIGHT = 0.5, 0.5  # shares of the image, and of the median height
 _TOUCHING = 2.3  # in radii
 _MOST_COVERED = 0.35
 _TEXTURE = 0.6  # a part with less than this of its whole's height is texture
@@ -98,7 +99,11 @@ def find_bodies(
     scores[alone] *= np.minimum(evidence.support[alone] / _CLEAR_SUPPORT, 1) ** 2
     if deviations is not None and len(rows):
         background, roughness = _between(smooth, outlines.take(rows), radii)
-        clearance = evidence.heights[rows] / (deviations * roughness)
+        thresholds = deviations * roughness
+        if np.mean(_cells(smooth, outlines.take(rows))[0] > 0) > _PACKED:
+            # What lies between packed objects is their own flanks, and no clutter.
+            thresholds = np.minimum(thresholds, _PACKED_HEIGHT * np.median(evidence.heights[rows]))
+        clearance = evidence.heights[rows] / thresholds
         # The rim of a hollow, or the top of a slope, falls on one side but is no higher for that.
         lifts = np.maximum(evidence.levels[rows] - background, 1e-6)
         typical = weighted_median(lifts[:, None], np.sqrt(lifts) * clearance.clip(0, 1) ** 4)[0]

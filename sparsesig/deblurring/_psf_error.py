@@ -1,0 +1,128 @@
+"""How wrong a PSF is, from the data's spectrum, and the noise level that allows for it.
+
+A blur by K leaves the spectrum ``|K|^2 S + noise``, where the scene's S is smooth and falls ever
+faster. An error in the PSF fills in the zeros of K, or lifts its tail, to ``(|K|^2 + e) S + noise``.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from .._core.arrays import Array
+
+_MOST_FREQUENCIES = 12_000
+_FEWEST_FREQUENCIES = 500
+_TAIL = 3  # of the likelihood; the peaks of a periodic texture must not count for much
+_LEAST_EVIDENCE = 0.004  # log-likelihood gained for each frequency
+
+
+class PsfError(NamedTuple):
+    energy: float = 0.0  # of the error, relative to that of the PSF
+    variance: float = 0.0  # of the white noise that a deconvolution should assume
+
+
+class _Spectra(NamedTuple):
+    """At a sample of frequencies, in units of the noise's variance."""
+
+    data: Array
+    blur: Array
+    features: Array  # of which the logarithm of the scene's spectrum is a combination
+
+
+def psf_error(image: Array, usable: Array, psf: Array, variance: float) -> PsfError:
+    """For one channel with noise of this `variance`. Only `usable` pixels obey the model."""
+    spectra = _spectra(image, usable, psf, variance)
+    if spectra is None:
+        return PsfError()
+    exact, inexact = _fit(spectra, None), _fit(spectra, float(np.sum(psf**2)))
+    if exact.cost - inexact.cost < _LEAST_EVIDENCE + 10 / len(spectra.data):
+        return PsfError()
+    return PsfError(inexact.error / np.sum(psf**2), variance * _best_variance(spectra, inexact))
+
+
+def _spectra(image: Array, usable: Array, psf: Array, variance: float) -> _Spectra | None:
+    """Differences and a taper keep the strong low frequencies from leaking into the others."""
+    from scipy import ndimage, signal
+
+    shape = tuple(n - 1 for n in image.shape)
+    inner = tuple(slice(n) for n in shape)
+    if not variance or any(n < max(m + m // 2, 8) for n, m in zip(shape, psf.shape, strict=True)):
+        return None
+    window = np.ones(shape, np.float32)
+    if not usable.all():
+        window = ndimage.minimum_filter(usable, 9)[inner].astype(np.float32)
+        window = ndimage.uniform_filter(window, 7)
+    for axis, n in enumerate(shape):
+        window *= signal.windows.tukey(n + 2, 0.5)[1:-1].reshape(-1, *[1] * (len(shape) - 1 - axis))
+    if (energy := float(np.sum(window**2))) < _FEWEST_FREQUENCIES:
+        return None
+    values = (np.where(usable, image - image[usable].mean(), 0) / variance**0.5).astype(np.float32)
+    differences = (np.diff(values, axis=axis)[inner] for axis in range(image.ndim))
+    power = sum(np.abs(fft.rfftn(window * d)) ** 2 for d in differences) / energy
+    overlap = fft.irfftn(np.abs(fft.rfftn(window)) ** 2, shape) / energy
+    blur = fft.rfftn(overlap * fft.irfftn(np.abs(fft.rfftn(psf, shape)) ** 2, shape)).real
+    axes = [*(fft.fftfreq(n) for n in shape[:-1]), fft.rfftfreq(shape[-1])]
+    count = min(power.size, _MOST_FREQUENCIES)
+    chosen = np.random.default_rng(0).choice(power.size, count, replace=False)
+    places = np.unravel_index(chosen, power.shape)
+    slopes = np.array([2 * np.sin(np.pi * f[at]) for f, at in zip(axes, places, strict=True)])
+    radii = np.linalg.norm(slopes, axis=0)
+    kept = radii > 6 * np.pi / min(shape)
+    if kept.sum() < _FEWEST_FREQUENCIES:
+        return None
+    radii, directions = radii[kept], slopes[:, kept] / radii[kept]
+    octaves = np.log(radii / radii.min())
+    pairs = np.triu_indices(len(shape))
+    angular = [*(directions[pairs[0]] * directions[pairs[1]]), np.sum(directions**4, axis=0)]
+    return _Spectra(
+        power[places][kept] / radii**2,
+        np.maximum(blur[places][kept], 1e-9),
+        np.column_stack([-octaves, -(octaves**2), *angular]),
+    )
+
+
+class _Fit(NamedTuple):
+    cost: float
+    scene: Array
+    error: float
+    noise: float
+
+
+def _fit(spectra: _Spectra, first_error: float | None) -> _Fit:
+    """By Whittle's likelihood, with a heavy tail. Without a `first_error`, the PSF is exact."""
+    from scipy.optimize import minimize
+
+    data, blur, features = spectra
+
+    def parts(parameters: Array) -> tuple[Array, float, float]:
+        error = 0.0 if first_error is None else math.exp(parameters[-2])
+        return np.exp(np.minimum(features @ parameters[:-2], 60)), error, math.exp(parameters[-1])
+
+    def cost(parameters: Array) -> tuple[float, Array]:
+        scene, error, noise = parts(parameters)
+        expected = (blur + error) * scene + noise
+        ratio = data / (_TAIL * expected)
+        slope = (1 - (_TAIL + 1) * ratio / (1 + ratio)) / expected
+        by_scene = (slope * (blur + error) * scene) @ features
+        gradient = np.append(by_scene, [error * (slope @ scene), noise * slope.sum()])
+        return float(np.mean(np.log(expected) + (_TAIL + 1) * np.log1p(ratio))), gradient / len(data)
+
+    start = np.zeros(features.shape[1] + 2)
+    lowest = np.argsort(-features[:, 0])[:30]
+    ndim = int(math.sqrt(2 * (features.shape[1] - 3)))
+    start[0], start[-2] = 2, math.log((first_error or 1) / 10)
+    start[2:-3][np.equal(*np.triu_indices(ndim))] = math.log(np.median(data[lowest]) + 1)
+    free = [(None, None)] * (features.shape[1] - 2)
+    bounds = [(0, None), (0, None), *free, (-20, 1), (math.log(0.02), math.log(4))]
+    found = minimize(cost, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"ftol": 1e-6})
+    return _Fit(found.fun, *parts(found.x))
+
+
+def _best_variance(spectra: _Spectra, fit: _Fit) -> float:
+    """The one at which Wiener's filter has the least expected error."""
+    blur, scene = spectra.blur, fit.scene
+    assumed = np.geomspace(0.5, 1e6, 100)[:, None]
+    errors = scene * (assumed**2 + blur * scene * (fit.error * scene + fit.noise))
+    return float(assumed[np.argmin(np.mean(errors / (blur * scene + assumed) ** 2, axis=1)), 0])

@@ -37,6 +37,18 @@ class Image(ABC):
     def few_windows(self) -> list[Block]:
         """Parts that are not flat or missing, and small enough to be restored on the spot."""
 
+    def telling_part(self, sides: ArrayLike) -> Block:
+        """A part with at most these `sides`, around the one of a few windows with most detail."""
+        sides = np.minimum(sides, self.shape)
+        windows = self.few_windows
+        corner = np.zeros(len(sides), int)
+        if windows:
+            best = max(windows, key=lambda window: _detail(window.stack))
+            middle = np.add(best.corner, np.array(best.stack.shape[1:]) // 2)
+            corner = np.clip(middle - sides // 2, 0, self.shape - sides)
+        stack = self.part(tuple(map(slice, corner.tolist(), (corner + sides).tolist())))
+        return Block.whole(stack)._replace(corner=tuple(corner.tolist()), image_shape=self.shape)
+
     @abstractmethod
     def part(self, box: Box) -> Array:
         """The stack within a box of the spatial axes, in memory."""
@@ -92,6 +104,13 @@ def few_windows_of(stack: Array) -> list[Block]:
 
 def window_at(block: Block, box: Box) -> Block:
     return block.part(Tile(box, box, (slice(None),) * len(box)))
+
+
+def _detail(stack: Array) -> float:
+    """Steps of a few pixels, in which edges count for more than noise does."""
+    axis = 1 + int(np.argmax(stack.shape[1:]))
+    lines = np.moveaxis(stack, axis, 0)
+    return float(np.nansum(np.abs(lines[4:] - lines[:-4]), dtype=float))
 
 
 def _wrapped(whole: Block, margin: int) -> Block:

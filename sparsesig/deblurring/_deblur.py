@@ -1,19 +1,25 @@
 """The front door of deblurring."""
 
-import numpy as np
+from dataclasses import replace
+
 from numpy.typing import ArrayLike
 
 from .._blocks import open_image
-from .._core.arrays import Array, Shape, as_array
+from .._core.arrays import Array
 from .._core.checks import as_choice, as_nonnegative
 from .._core.threads import using_workers
-from .._core.warnings import warn
 from ..noise import NoiseModel
-from ..noise._internal import noise_of, scaled
+from ..noise._internal import noise_of, replaced, scaled
+from ..priors import Points
 from ..priors._internal import PriorLike, chosen_prior
 from ..reconstruction._internal import METHODS, Restoration
 from ._blind import psf_of, unchanged
-from ._deconvolution import BOUNDARIES, Deconvolution
+from ._blurs import BOUNDARIES
+from ._deconvolution import Deconvolution
+from ._given_psf import as_psfs
+from ._light import white_of
+
+_METHODS = METHODS | {"points": Points}
 
 
 def deblur(
@@ -24,10 +30,13 @@ def deblur(
     method: str = "auto",
     prior: PriorLike | None = None,
     strength: float = 1.0,
+    outliers: bool | None = None,
     lam: float | None = None,
     reweightings: int = 0,
     boundary: str = "unknown",
     nonnegative: bool = False,
+    remove_pedestal: bool = True,
+    linear_light: bool = False,
     channel_axis: int | None = None,
     workers: int | None = None,
     progress: bool = False,
@@ -40,20 +49,33 @@ def deblur(
         NaN and masked entries are missing: they stay as they are and do not spread. A Dask array
         gives a lazy one with the same chunks; only a sample is computed at once.
     psf : array, optional
-        The image of a point, with as many axes as `data` has besides its channels. It is scaled to
-        a sum of 1, and centred as in ``scipy.ndimage.convolve``. Remove its background first.
-        By default `estimate_psf` finds it; with no blur, `data` comes back with a warning.
-    sigma : float, one float per channel, or NoiseModel, optional
-        The noise, estimated by default. If its variance grows with the intensity, the fit uses the
-        Poisson loss. Correlation is ignored.
-    method, prior, lam, reweightings, nonnegative
-        As for `reconstruct`.
+        The image of a point, with as many axes as `data` has besides its channels; or with the
+        channel axis too, to give each channel its own. It is scaled to a sum of 1, and centred as
+        in ``scipy.ndimage.convolve``. By default `estimate_psf` finds it; with no blur, `data`
+        comes back with a warning.
+    sigma : float, one float per channel, a map, or NoiseModel, optional
+        The noise. By default it is estimated, clipped values are taken as bounds, and the error of
+        the PSF is allowed for. A given `sigma` is obeyed, and so is the PSF that comes with it.
+        Photon counts are weighted by their variance. Correlation is ignored.
+    method : {"auto", "lowrank", "points", "tv", "wavelet"}
+        As for `reconstruct`. "points" is `sparsesig.priors.Points`, for stars and beads. "auto"
+        picks it where it predicts held-out pixels clearly better than "lowrank".
+    prior, lam, reweightings, nonnegative
+        As for `reconstruct`. A function gets tiles that are larger by the PSF.
     strength : float
         A factor on the noise level. Above 1 is less sharp, and rings less if the PSF is inexact.
+    outliers : bool, optional
+        Whether to leave out pixels that no blur explains, such as hot ones. By default they are
+        left out unless `sigma` or `lam` is given.
     boundary : {"unknown", "reflect", "periodic", "zero"}
         What lay beyond the frame. "unknown" solves for it, so borders do not ring.
+    remove_pedestal : bool
+        Subtract a wide, flat rim around the PSF's peak, such as the background of a bead.
+    linear_light : bool
+        Take `data` to be in sRGB, as photographs are, and deblur the light that it stands for.
+        White is the least of 1, 255 and 65535 that the data does not clearly exceed.
     channel_axis : int, optional
-        The axis of colours or other channels, which share the PSF.
+        The axis of colours or other channels.
     workers : int, optional
         The number of threads; by default, one for each CPU that the process may use.
     progress : bool
@@ -63,6 +85,11 @@ def deblur(
     -------
     ndarray
         Of the shape and in the units of `data`.
+
+    Warns
+    -----
+    UserWarning
+        If the PSF has a pedestal, is off centre, or does not fit the data.
 
     Examples
     --------
@@ -77,29 +104,23 @@ def deblur(
     strength = as_nonnegative(strength, "strength")
     with using_workers(workers):
         image = open_image(data, channel_axis)
-        if nonnegative and image.layout.is_complex:
-            raise TypeError("nonnegative needs real data")
-        restore = Restoration(chosen_prior(METHODS, method, prior, image.layout), lam, reweightings)
+        if (nonnegative or linear_light) and image.layout.is_complex:
+            raise TypeError("nonnegative and linear_light need real data")
+        restore = Restoration(
+            chosen_prior(_METHODS, method, prior, image.layout), lam, reweightings
+        )
+        decides = sigma is None and lam is None
         model = noise_of(
             image.sample if sigma is None else image.blank, image.layout, sigma, white=True
         )
-        if psf is None:
-            psf = psf_of(image)
-            if psf.size == 1:
-                return unchanged(image)
-        psf = _normalised(psf, image.shape)
-        task = Deconvolution(psf, boundary, restore, scaled(model, strength), nonnegative)
-        return task.of(image, progress)
-
-
-def _normalised(psf: ArrayLike, shape: Shape) -> Array:
-    psf, ndim = as_array(psf, "psf", real=True).astype(float), len(shape)
-    if psf.ndim != ndim:
-        raise ValueError(
-            f"psf has shape {psf.shape}, but data has {ndim} axes besides any channel_axis"
-        )
-    if not psf.sum() > 1e-6 * np.abs(psf).sum():
-        raise ValueError(f"psf must have a positive sum, but its sum is {psf.sum():g}")
-    if all(m > n for m, n in zip(psf.shape, shape, strict=True)):
-        warn(f"psf has shape {psf.shape} and data only {shape}: check that they are not swapped")
-    return psf / psf.sum()
+        if outliers is not None or sigma is None:
+            model = replaced(model, outliers=decides if outliers is None else outliers)
+        psfs = psf_of(image)[None] if psf is None else as_psfs(psf, image, remove_pedestal)
+        if psf is None and psfs.size == 1:
+            return unchanged(image)
+        white = white_of(image.sample) if linear_light else None
+        task = Deconvolution(psfs, boundary, restore, model, nonnegative, white)
+        task = task.checked(image, backs_off=decides)
+        if method == "auto" and prior is None:
+            task = task.with_prior_by_evidence(image)
+        return replace(task, model=scaled(task.model, strength)).of(image, progress)

@@ -1,32 +1,93 @@
-"""Deblurring with everything settled: a blur's data term for each block of an image."""
+"""Deblurring: what is settled once for an image, and a blur's data term for each block of it."""
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import fft
 
 from .._blocks import Block, Box, Image, Tiling
 from .._core.arrays import Array
+from .._core.gaps import fill_smoothly
+from .._core.warnings import warn
 from ..noise import NoiseModel
-from ..noise._internal import cropped
-from ..operators import Blur
-from ..reconstruction._internal import DataTerm, Restoration, Uncertainty
+from ..noise._internal import cropped, lone_pixels, replaced
+from ..reconstruction._internal import DataTerm, Restoration, Uncertainty, prior_by_evidence
+from ._blurs import framed_blur
+from ._light import from_light, light_slope, to_light
+from ._psf_check import checked_psf
 
-BOUNDARIES = ("unknown", "reflect", "periodic", "zero")
+_logger = logging.getLogger(__name__)
+
 _TILE_PIXELS = {1: 1 << 22, 2: 1 << 20, 3: 1 << 22}  # by the number of spatial axes
+_LONGEST_CONTEXT = 32
+_CHECKED_SIDE = {2: 256, 3: 48}
 
 
 @dataclass(frozen=True)
 class Deconvolution:
-    psf: Array
+    psfs: Array  # one for each channel, or one for all
     boundary: str
     restore: Restoration
     model: NoiseModel
     nonnegative: bool
+    white: float | None  # if the work is done in linear light
+
+    def checked(self, image: Image, backs_off: bool) -> "Deconvolution":
+        """With the PSF held against the data. Signals have too free a spectrum for that."""
+        if len(image.shape) == 1 or not self.model.sigma:
+            return self
+        block = image.telling_part(
+            np.maximum(4 * np.array(self.psfs.shape[1:]), _CHECKED_SIDE[len(image.shape)])
+        )
+        model = cropped(self.model, block.box)
+        y, noise = self._measured(block)
+        usable = (y > noise.limits[0]) & (y < noise.limits[1]) & ~lone_pixels(block.stack, model)
+        if not all(channel.any() for channel in usable):
+            return self
+        y, count = fill_smoothly(y, ~usable), len(self.psfs)
+        variances = np.broadcast_to(noise.variance(y), y.shape).reshape(len(y), -1).mean(axis=1)
+        telling = range(count) if count > 1 else [int(np.argmax([np.std(c) for c in y]))]
+        verdicts = [
+            checked_psf(y[c], usable[c], psf, variances[c])
+            for c, psf in zip(telling, self.psfs, strict=True)
+        ]
+        if remedy := next((verdict.remedy for verdict in verdicts if verdict.remedy), None):
+            warn(
+                "psf does not fit the data, so the result would ring. "
+                + (
+                    f"It was {remedy}; give sigma to use it as it is"
+                    if backs_off
+                    else f"The data suggests that it be {remedy}, unless sigma is too low"
+                )
+            )
+        if not backs_off:
+            return self
+        ratio = max(
+            v.variance / variances[c]
+            for c, v in zip(telling, verdicts, strict=True)
+            if variances[c]
+        )
+        offset = self.model.offset + ratio * self.model.sigma**2
+        if ratio:
+            _logger.info(
+                "allowed for the PSF's error: sigma=%.4g", self.model.sigma * (1 + ratio) ** 0.5
+            )
+        psfs = np.array([verdict.psf for verdict in verdicts])
+        return replace(self, psfs=psfs, model=replaced(self.model, offset=offset))
+
+    def with_prior_by_evidence(self, image: Image) -> "Deconvolution":
+        if not (self.model.sigma or self.model.signal_dependent):
+            return self
+        framed = replace(self, boundary="unknown")
+        terms = (framed._term(window)[0] for window in image.few_windows)
+        prior = prior_by_evidence(terms, self.restore.prior)
+        return replace(self, restore=replace(self.restore, prior=prior))
 
     def of(self, image: Image, progress: bool) -> Array:
         ndim = len(image.shape)
-        margin = min(self.restore.prior._reach(ndim), 32) + 2 * max(self.psf.shape)
+        margin = min(self.restore.prior._reach(ndim), _LONGEST_CONTEXT) + 2 * max(
+            self.psfs.shape[1:]
+        )
         tiling = Tiling(_TILE_PIXELS[ndim], margin)
         if image.is_one_block(tiling):
             alone = replace(self, restore=replace(self.restore, progress=progress))
@@ -42,19 +103,32 @@ class Deconvolution:
         if missing[:, *block.kept].all():
             return block.stack
         term, frame = self._term(block)
-        return np.where(missing, np.nan, self.restore(term)[:, *frame])
+        sharp = self.restore(term)[:, *frame]
+        return np.where(
+            missing, np.nan, sharp if self.white is None else from_light(sharp, self.white)
+        )
 
     def _term(self, block: Block) -> tuple[DataTerm, Box]:
         """And where the block lies in the unknown."""
-        y, boundary, sides = block.stack, self.boundary, block.stack.shape[1:]
-        noise = Uncertainty.of_stack(cropped(self.model, block.box), y.ndim)
-        shape, starts = sides, [0] * len(sides)
-        if boundary == "unknown":  # the scene is larger than the frame, up to a size that FFTs like
-            seen = [fft.next_fast_len(n, real=True) for n in sides]
-            extras = [(0, 0), *((0, wanted - n) for wanted, n in zip(seen, sides, strict=True))]
-            y, noise = np.pad(y, extras, constant_values=np.nan), noise.padded(extras)
-            shape = tuple(n + m - 1 for n, m in zip(seen, self.psf.shape, strict=True))
-            boundary, starts = "valid", [(m - 1) // 2 for m in self.psf.shape]
-        A = Blur((len(y), *shape), self.psf, boundary=boundary, axes=range(1, y.ndim))
-        term = DataTerm(A, y, self.restore.noise_for(noise, y), 0, nonnegative=self.nonnegative)
-        return term, tuple(slice(at, at + n) for at, n in zip(starts, sides, strict=True))
+        y, noise = self._measured(block)
+        A, frame = framed_blur(y.shape, self.psfs, self.boundary)
+        extras = [(0, wanted - n) for wanted, n in zip(A.out_shape, y.shape, strict=True)]
+        y, noise = np.pad(y, extras, constant_values=np.nan), noise.padded(extras)
+        noise = self.restore.noise_for(noise, y)
+        return DataTerm(
+            A, y, noise, 0, nonnegative=self.nonnegative or self.white is not None
+        ), frame
+
+    def _measured(self, block: Block) -> tuple[Array, Uncertainty]:
+        y, noise = (
+            block.stack,
+            Uncertainty.of_stack(cropped(self.model, block.box), block.stack.ndim),
+        )
+        if self.white is None:
+            return y, noise
+        known = np.nan_to_num(y)
+        variances = noise.variance(known) * light_slope(known, self.white) ** 2
+        lower, upper = to_light(np.array(noise.limits, y.dtype), self.white).tolist()
+        return to_light(y, self.white), Uncertainty(
+            variances, limits=(lower, upper), outliers=noise.outliers
+        )

@@ -12,15 +12,16 @@ from scipy import fft
 
 from .._core.arrays import Array
 
-_MOST_FREQUENCIES = 12_000
+_MOST_FREQUENCIES = 8000
 _FEWEST_FREQUENCIES = 500
 _TAIL = 3  # of the likelihood; the peaks of a periodic texture must not count for much
-_LEAST_EVIDENCE = 0.004  # log-likelihood gained for each frequency
+_LEAST_EVIDENCE = 0.002  # log-likelihood gained for each frequency
+_ALLOWANCE = 2.5  # the error gathers at edges, so it does the harm of stronger white noise
 
 
 class PsfError(NamedTuple):
     energy: float = 0.0  # of the error, relative to that of the PSF
-    variance: float = 0.0  # of the white noise that a deconvolution should assume
+    variance: float = 0.0  # of the white noise that stands for it
 
 
 class _Spectra(NamedTuple):
@@ -31,15 +32,19 @@ class _Spectra(NamedTuple):
     features: Array  # of which the logarithm of the scene's spectrum is a combination
 
 
-def psf_error(image: Array, usable: Array, psf: Array, variance: float) -> PsfError:
-    """For one channel with noise of this `variance`. Only `usable` pixels obey the model."""
-    spectra = _spectra(image, usable, psf, variance)
+def psf_error(image: Array, usable: Array, psf: Array, variance: float) -> PsfError | None:
+    """For one channel with noise of this `variance`. None if its `usable` pixels are too few."""
+    spectra, energy = _spectra(image, usable, psf, variance), float(np.sum(psf**2))
     if spectra is None:
+        return None
+    inexact = _fit(spectra, _first_guess(spectra, image.ndim, energy), is_exact=False)
+    if inexact.error < 0.02 * energy:
         return PsfError()
-    exact, inexact = _fit(spectra, None), _fit(spectra, float(np.sum(psf**2)))
-    if exact.cost - inexact.cost < _LEAST_EVIDENCE + 10 / len(spectra.data):
+    exact = _fit(spectra, inexact.parameters, is_exact=True)
+    if exact.cost - inexact.cost < _LEAST_EVIDENCE + 4 / len(spectra.data):
         return PsfError()
-    return PsfError(inexact.error / np.sum(psf**2), variance * _best_variance(spectra, inexact))
+    typical = inexact.error * float(np.median(inexact.scene)) * variance
+    return PsfError(inexact.error / energy, _ALLOWANCE**2 * typical)
 
 
 def _spectra(image: Array, usable: Array, psf: Array, variance: float) -> _Spectra | None:
@@ -87,17 +92,28 @@ class _Fit(NamedTuple):
     cost: float
     scene: Array
     error: float
-    noise: float
+    parameters: Array  # the scene's, and the logarithms of the error and the noise
 
 
-def _fit(spectra: _Spectra, first_error: float | None) -> _Fit:
-    """By Whittle's likelihood, with a heavy tail. Without a `first_error`, the PSF is exact."""
+def _first_guess(spectra: _Spectra, ndim: int, energy: float) -> Array:
+    """A photograph's scene, which falls as the square of the frequency."""
+    start, lowest = (
+        np.zeros(spectra.features.shape[1] + 2),
+        np.argsort(-spectra.features[:, 0])[:30],
+    )
+    start[0], start[-2] = 2, math.log(energy / 10)
+    start[2:-3][np.equal(*np.triu_indices(ndim))] = math.log(np.median(spectra.data[lowest]) + 1)
+    return start
+
+
+def _fit(spectra: _Spectra, start: Array, is_exact: bool) -> _Fit:
+    """By Whittle's likelihood, with a heavy tail."""
     from scipy.optimize import minimize
 
     data, blur, features = spectra
 
     def parts(parameters: Array) -> tuple[Array, float, float]:
-        error = 0.0 if first_error is None else math.exp(parameters[-2])
+        error = 0.0 if is_exact else math.exp(parameters[-2])
         return np.exp(np.minimum(features @ parameters[:-2], 60)), error, math.exp(parameters[-1])
 
     def cost(parameters: Array) -> tuple[float, Array]:
@@ -107,22 +123,13 @@ def _fit(spectra: _Spectra, first_error: float | None) -> _Fit:
         slope = (1 - (_TAIL + 1) * ratio / (1 + ratio)) / expected
         by_scene = (slope * (blur + error) * scene) @ features
         gradient = np.append(by_scene, [error * (slope @ scene), noise * slope.sum()])
-        return float(np.mean(np.log(expected) + (_TAIL + 1) * np.log1p(ratio))), gradient / len(data)
+        return float(np.mean(np.log(expected) + (_TAIL + 1) * np.log1p(ratio))), gradient / len(
+            data
+        )
 
-    start = np.zeros(features.shape[1] + 2)
-    lowest = np.argsort(-features[:, 0])[:30]
-    ndim = int(math.sqrt(2 * (features.shape[1] - 3)))
-    start[0], start[-2] = 2, math.log((first_error or 1) / 10)
-    start[2:-3][np.equal(*np.triu_indices(ndim))] = math.log(np.median(data[lowest]) + 1)
     free = [(None, None)] * (features.shape[1] - 2)
-    bounds = [(0, None), (0, None), *free, (-20, 1), (math.log(0.02), math.log(4))]
-    found = minimize(cost, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"ftol": 1e-6})
-    return _Fit(found.fun, *parts(found.x))
-
-
-def _best_variance(spectra: _Spectra, fit: _Fit) -> float:
-    """The one at which Wiener's filter has the least expected error."""
-    blur, scene = spectra.blur, fit.scene
-    assumed = np.geomspace(0.5, 1e6, 100)[:, None]
-    errors = scene * (assumed**2 + blur * scene * (fit.error * scene + fit.noise))
-    return float(assumed[np.argmin(np.mean(errors / (blur * scene + assumed) ** 2, axis=1)), 0])
+    bounds = [(0, None), (0, None), *free, (-20, 1), (math.log(0.5), math.log(4))]
+    found = minimize(
+        cost, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"ftol": 1e-6}
+    )
+    return _Fit(found.fun, *parts(found.x)[:2], found.x)

@@ -19,10 +19,10 @@ class HeldOutNoise(NamedTuple):
     has_gross_errors: bool
 
 
-def held_out_sample(known: Array) -> Array | None:
+def held_out_sample(known: Array, share: float = _HELD_OUT_SHARE) -> Array | None:
     """Which of the `known` measurements to hold out, if there are enough."""
     count = max(int(known.sum()), 1)
-    share = min(max(_HELD_OUT_SHARE, _FEWEST_HELD_OUT / count), 0.25)
+    share = min(max(share, _FEWEST_HELD_OUT / count), 0.25)
     held = known & (np.random.default_rng(0).random(known.shape) < share)
     return held if 0 < held.sum() < count else None
 

@@ -5,7 +5,8 @@ from ._dct import DCT
 from ._dictionary import Dictionary
 from ._frame import Frame
 from ._grouped import LowRank, NonLocal
+from ._points import Points
 from ._tv import TV
 from ._wavelet import Wavelet
 
-__all__ = ["DCT", "TV", "Dictionary", "Frame", "LowRank", "NonLocal", "Prior", "Wavelet"]
+__all__ = ["DCT", "TV", "Dictionary", "Frame", "LowRank", "NonLocal", "Points", "Prior", "Wavelet"]

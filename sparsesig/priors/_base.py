@@ -36,7 +36,8 @@ class Prior(Immutable, ABC):
     `sparsesig.inpaint` apply it in turns with a step toward the data, which is called
     plug-and-play. Their ``prior=`` also takes a plain function ``f(noisy, sigma)``.
 
-    A subclass defines ``_denoise``. It receives a float32 array of shape (channels, *spatial) whose
+    A subclass defines ``_denoise``. It receives a float32 array of shape ``(channels, *spatial)``
+    whose
     noise has a standard deviation of 1, must not write to it, and returns the clean estimate. It
     may also define ``_reach``. Check it with
     `sparsesig.testing.check_prior`.

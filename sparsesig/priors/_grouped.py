@@ -15,6 +15,7 @@ from .._patches.filters import low_rank_noise, steepening, thresholded_noise
 from .._patches.groups import Groups, Search
 from .._patches.shapes import as_volume, fits_patches, is_solid, without_thin_axes
 from ._base import Gaps, Prior, Shrinkage
+from ._frame import Frame
 from ._low_rank_rounds import GroupShrinkage, HankelShrinkage
 from ._wavelet import denoise_wavelet
 
@@ -59,7 +60,7 @@ class LowRank(Prior):
     As in WNNM, weak singular values are shrunk more than strong ones; ours is a polynomial filter
     that needs no SVD. In denoising it goes on from `NonLocal`. In the gaps of a signal, all nearby
     windows form one group, which continues tones and repeated shapes. Other signals, and images
-    under 20 pixels on a side, get `Wavelet` instead.
+    under 20 pixels on a side, get `Wavelet` in denoising, and the shrinkage of `Frame` otherwise.
 
     References
     ----------
@@ -85,7 +86,7 @@ class LowRank(Prior):
         sides = tuple(n for n in shape[1:] if n > 1)
         if fits_patches(sides):
             return GroupShrinkage(gaps)
-        return HankelShrinkage(gaps) if gaps and len(sides) == 1 else self._shrunk
+        return HankelShrinkage(gaps) if gaps and len(sides) == 1 else Frame()._shrunk
 
 
 def _at_all_scales(finest: Callable[[Array], Array], noisy: Array) -> Array:

@@ -2,5 +2,15 @@
 
 from ._base import LARGEST_SIGNAL, Gaps, Shrinkage
 from ._choice import PriorLike, as_prior, chosen_prior
+from ._points import THRESHOLD, smoothed
 
-__all__ = ["LARGEST_SIGNAL", "Gaps", "PriorLike", "Shrinkage", "as_prior", "chosen_prior"]
+__all__ = [
+    "THRESHOLD",
+    "smoothed",
+    "LARGEST_SIGNAL",
+    "Gaps",
+    "PriorLike",
+    "Shrinkage",
+    "as_prior",
+    "chosen_prior",
+]

@@ -70,13 +70,16 @@ class DataTerm:
             self.known &= ~self._lone(y)
         self.units = Units(self.A, bare, factors, self.known, noise, self.layout, self.gain)
         self.y = _single(self.known * self.units.measurements(bare))
-        floor = self.units.darkness(noise) if np.all(noise.gain > 0) and self._sees_light else None
+        floor = (
+            self.units.darkness(noise, bare) if np.all(noise.gain > 0) and self.sees_light else None
+        )
         if nonnegative:
             floor = np.maximum(0 if floor is None else floor, 0 * self.units.origin)
         self._floor = floor
         self.lower = None if floor is None else _single(self.units.unknown(floor))
         self._sides = _clipped(y, self.known, noise.limits)
-        self.mean_variance = float(self._sampled(noise.variance(y.real)).mean(dtype=float))
+        variances = noise.variance(y.real) + 3 / 8 * noise.gain**2
+        self.mean_variance = float(self._sampled(variances).mean(dtype=float))
         self.sigma = math.sqrt(_typical(self._sampled(self._variances(y.real))))
         # Weights from the counts themselves would be biased, so those wait for an estimate.
         flat = self.units.users_data(np.zeros((), np.float32)).real
@@ -132,18 +135,26 @@ class DataTerm:
         """Minimise the weighted squared error plus ``damping * gain^2 * |x - centre|^2``."""
         return centre + self.solver(self.y - self.A._forward(centre), self.weights, damping, slack)
 
-    def reweight(self, shrunk: Array, fitted: Array) -> None:
-        """From an estimate that has no noise, and one that explains all that it can of the data."""
-        if not (self._noise.signal_dependent or self._sides is not None or self.has_outliers):
+    def weigh_by_data(self) -> None:
+        """Take each measurement for its own mean: biased at low counts, but right for bright ones."""
+        self.weights = self._weights(self._variances(self.units.users_data(self.y).real))
+
+    def reweight(self, shrunk: Array, fitted: Array | None = None) -> None:
+        """From an estimate that has no noise, and one that explains all that it can of the data.
+
+        Without the second, the misfit of something real would pass for outliers, so none are sought.
+        """
+        seeks = fitted is not None and self.has_outliers
+        if not (self._noise.signal_dependent or self._sides is not None or seeks):
             return
-        needs_shrunk = self._noise.signal_dependent or self.conditioning.flatness > _SHARP
+        is_sampling = self.conditioning.flatness > _SHARP
+        needs_shrunk = self._noise.signal_dependent or is_sampling or fitted is None
         expected = self.A._forward(shrunk) if needs_shrunk else self.y
         variances = self._variances(self.units.users_data(expected).real)
         trust: Array = np.ones((), np.float32)
-        if self._sides is not None or self.has_outliers:
-            errors = self.A._forward(fitted) - self.y
-            if self.has_outliers:  # a sampling operator fits anything, outliers too
-                is_sampling = self.conditioning.flatness > _SHARP
+        if self._sides is not None or seeks:
+            errors = (expected if fitted is None else self.A._forward(fitted)) - self.y
+            if seeks:  # a sampling operator fits anything, outliers too
                 trust = self._trust(expected - self.y if is_sampling else errors, variances)
             if self._sides is not None:  # a bound pulls only while it is broken
                 trust = np.where(self._sides, self._sides * errors <= 0, trust)
@@ -160,7 +171,9 @@ class DataTerm:
     def _variances(self, means: Array) -> Array:
         """In our units, and of each real number, given means in the user's units."""
         least = _LEAST_SHOT_VARIANCE if self._noise.signal_dependent else _LEAST_VARIANCE
-        variances = np.maximum(self._noise.variance(means), least * self.mean_variance)
+        # As in Anscombe's transform: where none are expected, one photon is still no surprise.
+        variances = self._noise.variance(means) + 3 / 8 * self._noise.gain**2
+        variances = np.maximum(variances, least * self.mean_variance)
         return variances / (self._parts * self.units.stretch.astype(float) ** 2)
 
     def _weights(self, variances: Array, trust: Array | float = 1.0) -> Array | None:
@@ -172,10 +185,10 @@ class DataTerm:
 
     def _makes_images(self) -> bool:
         """Whether y is a picture of the unknown, in which neighbours are alike."""
-        return len(self.A.in_shape) == len(self.A.out_shape) and self._sees_light
+        return len(self.A.in_shape) == len(self.A.out_shape) and self.sees_light
 
     @cached_property
-    def _sees_light(self) -> bool:
+    def sees_light(self) -> bool:
         """Whether a brighter unknown raises every measurement, as behind a lens or a mask."""
         response = self.A._forward(np.ones(self.A.in_shape, np.float32))
         return response.dtype.kind != "c" and bool(np.all(response > 0, where=self.known))

@@ -1,6 +1,7 @@
 """What the other packages may use besides the public names. It is no promise to users."""
 
 from ._data_term import DataTerm
+from ._prior_choice import prior_by_evidence
 from ._restoration import METHODS, Restoration
 from ._start import from_half_size, has_wide_hole
 from ._uncertainty import EXACT, Uncertainty, as_uncertainty
@@ -14,4 +15,5 @@ __all__ = [
     "as_uncertainty",
     "from_half_size",
     "has_wide_hole",
+    "prior_by_evidence",
 ]

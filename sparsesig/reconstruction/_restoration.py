@@ -17,6 +17,7 @@ from ..solvers import Result
 from ._convex import is_convex, minimise, penalty_weight
 from ._data_term import DataTerm
 from ._rounds import FIRST_LEVEL, WARM_LEVEL, Round, rounds
+from ._sources import source_rounds
 from ._start import from_half_size, has_wide_hole, smooth_fit
 from ._uncertainty import EXACT, Uncertainty
 
@@ -61,7 +62,7 @@ class Restoration:
         """The answer, in the user's units as `x0` is."""
         start = None if x0 is None else term.units.unknown(x0).astype(term.solver.dtype)
         if not is_convex(self.prior):
-            return term.answer(self._driven(term, self._rounds(term, self.prior, start)))
+            return term.answer(self.estimate(term, start))
         pilot = self._pilot(term, start)
         if self.lam is None:
             lam = penalty_weight(term, self.prior, pilot)
@@ -92,11 +93,11 @@ class Restoration:
         return replace(self, lam=lam)
 
     def _pilot(self, term: DataTerm, start: Array | None) -> Array:
-        for last in self._rounds(term, priors.Frame(), start):  # noqa: B007
-            pass
-        return last.estimate
+        return Restoration(priors.Frame()).estimate(term, start)
 
     def _rounds(self, term: DataTerm, prior: Prior, start: Array | None) -> Iterable[Round]:
+        if isinstance(prior, priors.Points):
+            return source_rounds(term, prior)
         if start is None and term.gaps and has_wide_hole(term.gaps.missing):
             stack = np.where(term.gaps.missing, np.nan, term.layout.to_channels(term.y))
             start = term.layout.from_channels(from_half_size(stack, _filled))
@@ -104,7 +105,9 @@ class Restoration:
             return rounds(term, prior, smooth_fit(term), FIRST_LEVEL)
         return rounds(term, prior, start, WARM_LEVEL)
 
-    def _driven(self, term: DataTerm, run: Iterable[Round]) -> Array:
+    def estimate(self, term: DataTerm, start: Array | None = None) -> Array:
+        """Where the rounds end, in the term's units."""
+        run = self._rounds(term, self.prior, start)
         with progress_bar(self.progress, repr(self.prior).removesuffix("()"), 100, "%") as bar:
             for count, (estimate, movement, done) in enumerate(run, 1):
                 bar.update(round(100 * done) - bar.n)

@@ -60,9 +60,11 @@ class Units:
     def users_unknown(self, x: Array) -> Array:
         return self.origin + self._scales * x
 
-    def darkness(self, noise: Uncertainty) -> Array:
-        """The user's flat image that gives no photons, for data that counts them."""
-        return self._flat_fit(-noise.offset / noise.gain / self._factors).reshape(self._shape)
+    def darkness(self, noise: Uncertainty, y: Array) -> Array:
+        """The user's flat image that gives no photons, unless the data is darker than that."""
+        ratios = np.divide(y, self._response, out=np.full_like(y, np.inf), where=self._known)
+        dark = self._flat_fit(-noise.offset / noise.gain / self._factors)
+        return np.minimum(dark, ratios.min(self._axes, keepdims=True)).reshape(self._shape)
 
     def _flat_fit(self, y: Array) -> Array:
         power = self._mean(np.abs(self._response) ** 2)

@@ -3,13 +3,14 @@
 from ._basis_pursuit import inverse_magnitudes
 from ._homotopy import Homotopy
 from ._linear import conjugate_gradients
-from ._methods import ACTIVE_SET, choose, run
+from ._methods import ACTIVE_SET, FISTA, choose, run
 from ._paths import lam_grid
 from ._problem import Problem
 from ._sampling import Folds
 from ._selection import Search
 
 __all__ = [
+    "FISTA",
     "ACTIVE_SET",
     "Folds",
     "Homotopy",

@@ -1,0 +1,98 @@
+"""A PSF as users have it: checked, rid of its pedestal, and scaled to a sum of 1."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._blocks import Image
+from .._core.arrays import Array, as_array
+from .._core.warnings import warn
+
+_SMALLEST_RIMMED = 7
+_LEAST_PEDESTAL = 0.02  # of all the light
+_MOST_RIM_SLOPE = 0.1  # between the edge and a third of the way in, relative to the level
+
+
+def as_psfs(psf: ArrayLike, image: Image, remove_pedestal: bool) -> Array:
+    """An array of (channels, *spatial), with one channel if they share the PSF."""
+    psf, shape = as_array(psf, "psf", real=True).astype(float), image.shape
+    axis, parts = image.layout.channel_axis, 1 + image.layout.is_complex
+    if axis is not None and psf.ndim == len(shape) + 1:
+        psfs, channels = np.moveaxis(psf, axis, 0), len(image.blank) // parts
+        if len(psfs) not in (1, channels):
+            raise ValueError(
+                f"psf has shape {psf.shape}, which holds {len(psfs)} channels along channel_axis, "
+                f"but data has {channels}"
+            )
+    elif psf.ndim == len(shape):
+        psfs = psf[None]
+    else:
+        raise ValueError(
+            f"psf has shape {psf.shape}, but data has {len(shape)} axes besides any channel_axis"
+        )
+    if all(m > n for m, n in zip(psfs.shape[1:], shape, strict=True)):
+        warn(f"psf has shape {psf.shape} and data only {shape}: check that they are not swapped")
+    if remove_pedestal:
+        psfs = _without_pedestals(psfs)
+    psfs = np.array([_normalised(each) for each in psfs])
+    _warn_of_misplacement(psfs.mean(axis=0))
+    return np.concatenate([psfs] * parts) if len(psfs) > 1 else psfs
+
+
+def _normalised(psf: Array) -> Array:
+    if not psf.sum() > 1e-6 * np.abs(psf).sum():
+        raise ValueError(f"psf must have a positive sum, but its sum is {psf.sum():g}")
+    return psf / psf.sum()
+
+
+def _without_pedestals(psfs: Array) -> Array:
+    from scipy.ndimage import binary_dilation
+
+    cleaned, levels = psfs.copy(), []
+    for psf in cleaned:
+        if (found := _pedestal(psf)) is not None:
+            level, noise = found
+            psf -= level
+            # The rim's noise would pass for faint wings all round.
+            psf *= binary_dilation(psf > 4 * noise, np.ones((3,) * psf.ndim), iterations=2)
+            levels.append(f"{level:.4g}")
+    if levels:
+        warn(
+            f"psf stands on a flat pedestal of {', '.join(levels)}, which was removed: "
+            "pass remove_pedestal=False if that light belongs to the blur"
+        )
+    return cleaned
+
+
+def _pedestal(psf: Array) -> tuple[float, float] | None:
+    """The level and noise of a wide, flat rim around a compact peak. True wings keep falling."""
+    axes = [axis for axis, n in enumerate(psf.shape) if n >= _SMALLEST_RIMMED]
+    if not axes:
+        return None
+    indices = np.indices(psf.shape, sparse=True)
+    depth = np.ones(psf.shape)  # 0 at the edge, and 1 at the centre
+    for axis in axes:
+        half = (psf.shape[axis] - 1) / 2
+        depth = np.minimum(depth, 1 - np.abs(indices[axis] - half) / half)
+    edge, inner = psf[depth <= 0.1], psf[(depth > 0.1) & (depth <= 0.35)]
+    level = float(np.median(edge))
+    noise = 1.48 * float(np.median(np.abs(edge - level)))
+    chance = 4 * noise / np.sqrt(min(edge.size, inner.size))
+    is_flat = abs(np.median(inner) - level) <= max(_MOST_RIM_SLOPE * abs(level), chance)
+    is_weighty = abs(level) > chance and abs(level) * psf.size > _LEAST_PEDESTAL * abs(psf.sum())
+    has_peak = psf.max() - level > max(8 * noise, 0.1 * abs(level))
+    return (level, noise) if is_flat and is_weighty and has_peak else None
+
+
+def _warn_of_misplacement(psf: Array) -> None:
+    sizes, light = np.array(psf.shape), np.maximum(psf, 0) ** 2
+    middle = tuple(slice(n // 4, n - n // 4) for n in psf.shape)
+    if light[middle].sum() < 0.1 * light.sum() < np.fft.fftshift(light)[middle].sum() / 9 and (
+        psf.flat[0] > psf.max() / 2
+    ):
+        warn("psf seems to have its origin in a corner: centre it with numpy.fft.fftshift")
+        return
+    places = np.indices(psf.shape).reshape(psf.ndim, -1)
+    offsets = places @ light.ravel() / light.sum() - sizes // 2
+    if np.any(np.abs(offsets) > np.maximum(0.25 * sizes, 3)):
+        shift = ", ".join(f"{offset:.0f}" for offset in offsets)
+        warn(f"psf lies ({shift}) pixels off its centre, which shifts the result the other way")

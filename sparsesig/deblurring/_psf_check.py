@@ -1,0 +1,98 @@
+"""Hold a PSF against the data: allow for a small error, and back off from a gross one.
+
+Two things give a wrong PSF away. The data's spectrum has power where the PSF lets none through,
+and its inverse makes edges ring, so that gradients are less sparse than with a narrower one.
+The limits come from ``examples/benchmarks/psf_errors.py``.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from .._core.arrays import Array
+from ._psf_error import psf_error
+
+_GROSS_ERROR = 1.0  # in energy; measured PSFs of real captures have up to 0.4
+_CLEARLY_SPARSER = 0.04  # in the logarithm of the gradients' L1 norm over their L2 norm
+_FEW_EDGES = -0.9  # below this, a few bright objects decide, and any linear filter rings round them
+_NEARLY_AS_SPARSE = 0.015
+_NEAR_SCALES, _FAR_SCALES = (0.87, 0.75, 0.62), (0.5, 0.3, 0.0)
+
+
+class Verdict(NamedTuple):
+    psf: Array  # the one to use
+    variance: float  # of the white noise that stands for its error
+    remedy: str | None = None  # what was done to a wrong one
+
+
+def checked_psf(image: Array, usable: Array, psf: Array, variance: float) -> Verdict:
+    """For one channel with noise of this `variance`. Only `usable` pixels obey the model."""
+    if (error := psf_error(image, usable, psf, variance)) is None:
+        return Verdict(psf, 0.0)
+    spread = _GradientSpread(image, usable, psf.shape, variance)
+    given, is_gross = spread(psf), error.energy > _GROSS_ERROR
+    rivals = {"turned by 180 degrees": np.flip(psf)}
+    for scale in _NEAR_SCALES + _FAR_SCALES * is_gross:
+        rivals[f"narrowed to {scale:.0%}" if scale else "left out"] = _narrowed(psf, scale)
+    spreads = {remedy: spread(rival) for remedy, rival in rivals.items()}
+    rings = _FEW_EDGES < given and min(spreads.values()) < given - _CLEARLY_SPARSER
+    if not (is_gross or rings):
+        return Verdict(psf, error.variance)
+    errors = {remedy: psf_error(image, usable, rival, variance) for remedy, rival in rivals.items()}
+    fitting = {
+        remedy: found.variance
+        for remedy, found in errors.items()
+        if found is not None and (found.energy <= _GROSS_ERROR or remedy == "left out")
+    }
+    if not fitting:
+        return Verdict(psf, error.variance)
+    best = min(spreads[remedy] for remedy in fitting)
+    # Of those that are as good, the narrowest can do the least harm.
+    remedy = [remedy for remedy in fitting if spreads[remedy] < best + _NEARLY_AS_SPARSE][-1]
+    return Verdict(rivals[remedy], fitting[remedy] if remedy != "left out" else 0.0, remedy)
+
+
+def _narrowed(psf: Array, scale: float) -> Array:
+    """Shrunk toward its centre, with each pixel's light shared out by area."""
+    for axis, size in enumerate(psf.shape):
+        edges = np.arange(size + 1) - 0.5 - size // 2
+        shrunk = max(scale, 1e-3) * edges
+        covered = np.clip((edges[:, None] - shrunk[:-1]) / np.diff(shrunk), 0, 1)
+        psf = np.moveaxis(np.tensordot(np.diff(covered, axis=0), psf, (1, axis)), 0, axis)
+    return psf
+
+
+class _GradientSpread:
+    """How far from sparse the gradients are after Wiener's filter with a PSF."""
+
+    def __init__(self, image: Array, usable: Array, extents: tuple[int, ...], variance: float):
+        from scipy.ndimage import minimum_filter
+
+        self._shape = tuple(
+            fft.next_fast_len(n + 2 * m, real=True)
+            for n, m in zip(image.shape, extents, strict=True)
+        )
+        sides = list(zip(image.shape, extents, self._shape, strict=True))
+        widths = [(m, total - n - m) for n, m, total in sides]
+        padded = np.pad((image - image.mean()) / variance**0.5, widths, "symmetric")
+        self._spectrum = fft.rfftn(padded.astype(np.float32))
+        axes = [*(fft.fftfreq(n) for n in self._shape[:-1]), fft.rfftfreq(self._shape[-1])]
+        laplacian = sum(4 * np.sin(np.pi * f) ** 2 for f in np.meshgrid(*axes, indexing="ij"))
+        slope = sum(np.mean(np.diff(image, axis=axis) ** 2) for axis in range(image.ndim))
+        self._damping = (laplacian * variance / slope + 1e-12).astype(np.float32)
+        counted = np.zeros(self._shape, bool)
+        counted[tuple(slice(m, m + n) for n, m, _ in sides)] = usable
+        self._counted = minimum_filter(counted, [m + 2 for m in extents])
+
+    def __call__(self, psf: Array) -> float:
+        kernel = np.zeros(self._shape, np.float32)
+        kernel[tuple(map(slice, psf.shape))] = psf
+        transfer = fft.rfftn(np.roll(kernel, [-(m // 2) for m in psf.shape], range(psf.ndim)))
+        gains = transfer.conj() / (np.abs(transfer) ** 2 + self._damping)
+        sharp = fft.irfftn(self._spectrum * gains, self._shape)
+        squares = sum((sharp - np.roll(sharp, 1, axis)) ** 2 for axis in range(sharp.ndim))
+        squares = np.asarray(squares)[self._counted]
+        if squares.size < 500 or not squares.any():
+            return 0.0
+        return float(np.log(np.mean(np.sqrt(squares)) / np.sqrt(np.mean(squares))))

@@ -1,0 +1,73 @@
+"""A few bright sources on a smooth background."""
+
+import numpy as np
+
+from .._core.arrays import Array
+from .._core.checks import as_nonnegative
+from ._base import Prior
+
+BACKGROUND_SIDE = 33  # of the box, applied twice, over which the background is smooth
+THRESHOLD = 4.0  # the signal-to-noise ratio from which on a source is believed
+
+
+class Points(Prior):
+    """Sparse, non-negative sources on a smooth background: stars, beads, or lines in a spectrum.
+
+    A reconstruction with it is a non-negative lasso that is reweighted until the sources that it
+    keeps are no longer shrunk. So each keeps its flux, and nothing rings below the background.
+
+    Parameters
+    ----------
+    std : float
+        The size of a source, as the standard deviation of a Gaussian in pixels.
+
+    References
+    ----------
+    Candès, Wakin and Boyd, "Enhancing sparsity by reweighted l1 minimization", Journal of Fourier
+    Analysis and Applications 14, 2008.
+
+    Examples
+    --------
+    >>> import numpy as np, sparsesig as ss
+    >>> line = np.where(np.arange(200) == 80, 500.0, 10.0)
+    >>> psf = ss.deblurring.gaussian_psf(3, ndim=1)
+    >>> seen = np.random.default_rng(0).normal(np.convolve(line - 10, psf, "same") + 10, 0.2)
+    >>> sharp = ss.deblur(seen, psf, sigma=0.2, prior=ss.priors.Points())
+    >>> int(sharp.argmax()), round(float(sharp[78:83].sum()), -1)
+    (80, 540.0)
+    """
+
+    def __init__(self, *, std: float = 0.0) -> None:
+        self.std = as_nonnegative(std, "std")
+
+    def _denoise(self, noisy: Array) -> Array:
+        from scipy.ndimage import gaussian_filter, maximum_filter
+
+        axes, point = range(1, noisy.ndim), np.eye(1, 81, 40)[0]
+        gain = float(np.linalg.norm(gaussian_filter(point, self.std))) ** len(axes)
+        weights = np.ones_like(noisy)
+        for _ in range(4):
+            background = local_mean(noisy, weights)
+            heights = gaussian_filter(noisy - background, self.std, axes=axes) / gain
+            is_source = maximum_filter(heights > THRESHOLD, 1 + 2 * round(2 * self.std), axes=axes)
+            weights = np.where(is_source, np.float32(1e-6), np.float32(1))
+        return np.where(is_source, np.maximum(noisy, background), background)
+
+    def _reach(self, ndim: int) -> int:
+        return BACKGROUND_SIDE
+
+    def __repr__(self) -> str:
+        return f"Points(std={self.std:g})" if self.std else "Points()"
+
+
+def local_mean(stack: Array, weights: Array) -> Array:
+    """Of a (channels, *spatial) array, on the scale of a background."""
+    return smoothed(weights * stack) / np.maximum(smoothed(weights), 1e-30)
+
+
+def smoothed(stack: Array) -> Array:
+    from scipy.ndimage import uniform_filter
+
+    size = (1, *[BACKGROUND_SIDE] * (stack.ndim - 1))
+    once = uniform_filter(stack, size, float)  # running sums of bright sources need the digits
+    return uniform_filter(once, size).astype(stack.dtype)

@@ -1,0 +1,85 @@
+"""Choose between a general prior and that for points, by how they predict held-out data."""
+
+import logging
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from .._core.arrays import Array
+from ..noise._internal import held_out_sample
+from ..priors import Points, Prior
+from ..priors._internal import smoothed
+from ._data_term import DataTerm
+from ._restoration import Restoration
+
+_logger = logging.getLogger(__name__)
+
+_SOURCE_SIZES = 0.0, 1.0, 2.0
+_MOST_UNKNOWNS = 1 << 17  # in all the windows that are tried, which bounds the cost
+_MOST_BRIGHT = 0.4
+_MOST_DARK = 0.05  # of the samples that are clearly bright
+_CLEARLY = 2.0  # standard errors
+_LARGEST_ERROR = 25.0  # squared, in variances; a few wild ones must not decide
+
+
+def prior_by_evidence(terms: Iterable[DataTerm], general: Prior) -> Prior:
+    """`terms` are of windows of an image. A picture with dark detail pays only for a glance."""
+    bright = []
+    for term in terms:
+        above, below = _bright_and_dark_shares(term)
+        if above > _MOST_BRIGHT or below > _MOST_DARK * above + 1e-3:
+            return general
+        bright += [(above, term)] * (above > 0)
+    # Where the most is bright, a galaxy or a cell is the most likely.
+    ranked = [term for _, term in sorted(bright, key=lambda pair: -pair[0])]
+    chosen = ranked[: _MOST_UNKNOWNS // _pixels(ranked[0])] if ranked else []
+    if not chosen:
+        return general
+    candidates = [general, *(Points(std=std) for std in _SOURCE_SIZES)]
+    errors = np.hstack([_held_out_errors(term, candidates) for term in chosen])
+    best = 1 + int(np.argmin(errors[1:].sum(axis=1)))
+    if not _is_clearly_worse(errors[0], errors[best]):
+        return general
+    # Of sizes that predict alike, the largest claims the least.
+    size = max(
+        i for i in range(best, len(errors)) if not _is_clearly_worse(errors[i], errors[best], 1)
+    )
+    _logger.info("chose prior=%r", candidates[size])
+    return candidates[size]
+
+
+def _pixels(term: DataTerm) -> int:
+    return math.prod(n for a, n in enumerate(term.A.in_shape) if a != term.layout.channel_axis)
+
+
+def _bright_and_dark_shares(term: DataTerm) -> tuple[float, float]:
+    """Of the samples that stand out from a smooth background, which is fitted beneath the bright."""
+    from scipy.ndimage import uniform_filter
+
+    if term.layout.is_complex or not (term.sigma and term.sees_light):
+        return 0.0, 1.0
+    y, known = (term.layout.to_channels(a) for a in (term.y, term.known.astype(np.float32)))
+    size = (1, *[3 if y.ndim > 2 else 9] * (y.ndim - 1))
+    y = uniform_filter(y, size) / np.maximum(uniform_filter(known, size), 0.1)
+    noise, weights = term.sigma / np.prod(size) ** 0.5, known
+    for _ in range(6):
+        heights = (y - smoothed(weights * y) / np.maximum(smoothed(weights), 1e-30)) / noise
+        weights = known / (1 + (np.clip(heights, 0, 1e4) / 2) ** 2) ** 2
+    return float(np.mean(known * (heights > 6))), float(np.mean(known * (heights < -6)))
+
+
+def _held_out_errors(term: DataTerm, candidates: list[Prior]) -> Array:
+    """A row for each candidate."""
+    if (held := held_out_sample(term.known, 0.12)) is None:
+        return np.zeros((len(candidates), 0))
+    fits = [Restoration(prior).estimate(term.without(held)) for prior in candidates]
+    term.reweight(np.mean(fits, axis=0))
+    weights = (1 if term.weights is None else term.weights) / term.sigma**2
+    squares = np.array([(weights * (term.A._forward(x) - term.y) ** 2)[held] for x in fits])
+    return _LARGEST_ERROR * np.log1p(squares / _LARGEST_ERROR)
+
+
+def _is_clearly_worse(errors: Array, others: Array, margin: float = _CLEARLY) -> bool:
+    differences = errors - others
+    return bool(differences.sum() > margin * np.sqrt(np.sum(differences**2)))

@@ -1,0 +1,104 @@
+"""The prior for points: a reweighted non-negative lasso, in turns with a smooth background."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._core.arrays import Array
+from .._core.vectors import inner, norm
+from ..operators import Blur, Diagonal, Identity, Operator
+from ..penalties import L1
+from ..priors import Points
+from ..priors._internal import THRESHOLD, smoothed
+from ..solvers._internal import FISTA, Problem, run
+from ._data_term import DataTerm
+from ._rounds import Round, bounded
+
+_ITERATIONS = (
+    110,
+    50,
+    50,
+    50,
+)  # in each pass; what the first leaves unsettled, the next would spare
+_SPARED = 10.0  # the significance at which a source's penalty is halved
+_BACKGROUND_STEPS = 5
+_LEAST_NOISE = 1e-4  # of exact data, relative to its spread
+
+
+def source_rounds(term: DataTerm, prior: Points) -> Iterator[Round]:
+    """Each pass spares the sources that the one before found, and corrects the background."""
+    if term.layout.is_complex:
+        raise TypeError("the prior for points needs a real unknown: pass real=True")
+    shape = _source_shape(term, prior.std)
+    A, noise = term.A @ shape if prior.std else term.A, max(term.sigma, _LEAST_NOISE)
+    term.weigh_by_data()
+    sources = estimate = background = np.zeros(A.in_shape, np.float32)
+    for _ in range(_BACKGROUND_STEPS):
+        background = _corrected(term, background, term.y, noise, spares_excess=True)
+    for count, iterations in enumerate(_ITERATIONS, 1):
+        rest = term.y - term.A._forward(background)
+        sources = _fitted(term, A, rest, noise, sources, iterations)
+        background = _corrected(term, background, term.y - A._forward(sources), noise)
+        previous, estimate = estimate, bounded(background + shape._forward(sources), term)
+        term.reweight(estimate)
+        yield Round(
+            estimate, norm(estimate - previous) / (norm(estimate) or 1), count / len(_ITERATIONS)
+        )
+
+
+def _source_shape(term: DataTerm, std: float) -> Operator:
+    shape = term.A.in_shape
+    if not std:
+        return Identity(shape)
+    axes = [axis for axis in range(len(shape)) if axis != term.layout.channel_axis]
+    reach = math.ceil(3.5 * std)
+    psf = np.exp(-np.sum((np.indices([2 * reach + 1] * len(axes)) - reach) ** 2, 0) / (2 * std**2))
+    return Blur(shape, psf / psf.sum(), boundary="zero", axes=axes)
+
+
+def _weights(term: DataTerm) -> Array:
+    return np.ones(term.y.shape, np.float32) if term.weights is None else term.weights
+
+
+def _fitted(
+    term: DataTerm, A: Operator, y: Array, noise: float, sources: Array, iterations: int
+) -> Array:
+    """In units of each source's standard error, which evens out the curvature under shot noise."""
+    from scipy.ndimage import convolve
+
+    weights, probe = _weights(term), term.solver.probe()
+    if term.sees_light:
+        curvatures = np.maximum(A._adjoint(weights).real, 0)
+        curvatures += 1e-3 * curvatures.mean()
+    else:
+        curvatures = np.ones(A.in_shape, np.float32)
+    response = A._forward(probe)
+    curvatures *= inner(response, weights * response) / curvatures.sum(dtype=float)
+    errors = noise / np.sqrt(curvatures)
+    roots = np.sqrt(weights) / np.float32(noise)
+    B = Diagonal(roots) @ A @ Diagonal(errors)
+    # A source between pixels is as significant as one on a pixel.
+    stack = term.layout.to_channels(sources / errors)
+    significance = term.layout.from_channels(convolve(stack, np.ones((1, *[3] * (stack.ndim - 1)))))
+    penalty = L1(THRESHOLD, weights=1 / (1 + significance / _SPARED), nonnegative=True)
+    problem = Problem(B, roots * y, penalty, real=True)
+    return errors * run(FISTA, problem, x0=sources / errors, max_iter=iterations, quiet=True).x
+
+
+def _corrected(
+    term: DataTerm, background: Array, y: Array, noise: float, spares_excess: bool = False
+) -> Array:
+    """By the local mean of what it leaves of `y`. Sources that are not fitted yet stand out above."""
+    A, layout, weights = term.A, term.layout, _weights(term)
+    residual, flat = y - A._forward(background), A._forward(np.ones_like(background))
+    if spares_excess and term.sees_light:
+        weights = weights / (1 + weights * (np.maximum(residual, 0) / (2 * noise)) ** 2) ** 2
+    if not term.sees_light:  # nothing says where a change of the background would belong
+        level = inner(flat, weights * residual) / (inner(flat, weights * flat) or math.inf)
+        return background + level
+    pull, stiffness = (
+        smoothed(layout.to_channels(A._adjoint(weights * r))) for r in (residual, flat)
+    )
+    change = pull / np.maximum(stiffness, 1e-6 * stiffness.max())
+    return bounded(background + layout.from_channels(change), term)

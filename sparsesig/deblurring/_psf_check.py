@@ -11,12 +11,15 @@ import numpy as np
 from scipy import fft
 
 from .._core.arrays import Array
-from ._psf_error import psf_error
+from ._psf_error import PsfError, psf_error
 
-_GROSS_ERROR = 1.0  # in energy; measured PSFs of real captures have up to 0.4
+_SMALL_ERROR = 0.4  # in energy; measured PSFs of real captures have up to this
+_GROSS_ERROR = 1.0
+_HIDDEN_NOISE = 6
 _CLEARLY_SPARSER = 0.04  # in the logarithm of the gradients' L1 norm over their L2 norm
 _FEW_EDGES = -0.9  # below this, a few bright objects decide, and any linear filter rings round them
 _NEARLY_AS_SPARSE = 0.015
+_TURNED = "turned by 180 degrees"
 _NEAR_SCALES, _FAR_SCALES = (0.87, 0.75, 0.62), (0.5, 0.3, 0.0)
 
 
@@ -30,27 +33,31 @@ def checked_psf(image: Array, usable: Array, psf: Array, variance: float) -> Ver
     """For one channel with noise of this `variance`. Only `usable` pixels obey the model."""
     if (error := psf_error(image, usable, psf, variance)) is None:
         return Verdict(psf, 0.0)
+    is_gross = error.energy > _GROSS_ERROR
+    if is_gross:  # unless noise that was filtered, and so reads too low, explains it
+        noisier = psf_error(image, usable, psf, _HIDDEN_NOISE * variance)
+        is_gross = noisier is not None and noisier.energy > _GROSS_ERROR
     spread = _GradientSpread(image, usable, psf.shape, variance)
-    given, is_gross = spread(psf), error.energy > _GROSS_ERROR
-    rivals = {"turned by 180 degrees": np.flip(psf)}
+    given = spread(psf)
+    if not is_gross and given < _FEW_EDGES:
+        return Verdict(psf, error.variance)
+    rivals = {_TURNED: np.flip(psf)}
     for scale in _NEAR_SCALES + _FAR_SCALES * is_gross:
         rivals[f"narrowed to {scale:.0%}" if scale else "left out"] = _narrowed(psf, scale)
-    spreads = {remedy: spread(rival) for remedy, rival in rivals.items()}
-    rings = _FEW_EDGES < given and min(spreads.values()) < given - _CLEARLY_SPARSER
-    if not (is_gross or rings):
+    verdicts = []
+    for remedy, rival in rivals.items():
+        if not ((own := spread(rival)) < given - _CLEARLY_SPARSER or is_gross):
+            continue
+        found = PsfError() if remedy == "left out" else psf_error(image, usable, rival, variance)
+        # Textures are sparser when blurred, so sparsity alone may not overrule the spectrum.
+        allowed = _SMALL_ERROR if is_gross or remedy == _TURNED else 0
+        if found is not None and found.energy <= allowed:
+            verdicts.append((own, Verdict(rival, found.variance, remedy)))
+    if not verdicts:
         return Verdict(psf, error.variance)
-    errors = {remedy: psf_error(image, usable, rival, variance) for remedy, rival in rivals.items()}
-    fitting = {
-        remedy: found.variance
-        for remedy, found in errors.items()
-        if found is not None and (found.energy <= _GROSS_ERROR or remedy == "left out")
-    }
-    if not fitting:
-        return Verdict(psf, error.variance)
-    best = min(spreads[remedy] for remedy in fitting)
     # Of those that are as good, the narrowest can do the least harm.
-    remedy = [remedy for remedy in fitting if spreads[remedy] < best + _NEARLY_AS_SPARSE][-1]
-    return Verdict(rivals[remedy], fitting[remedy] if remedy != "left out" else 0.0, remedy)
+    best = min(own for own, _ in verdicts)
+    return [verdict for own, verdict in verdicts if own < best + _NEARLY_AS_SPARSE][-1]
 
 
 def _narrowed(psf: Array, scale: float) -> Array:
@@ -80,7 +87,7 @@ class _GradientSpread:
         axes = [*(fft.fftfreq(n) for n in self._shape[:-1]), fft.rfftfreq(self._shape[-1])]
         laplacian = sum(4 * np.sin(np.pi * f) ** 2 for f in np.meshgrid(*axes, indexing="ij"))
         slope = sum(np.mean(np.diff(image, axis=axis) ** 2) for axis in range(image.ndim))
-        self._damping = (laplacian * variance / slope + 1e-12).astype(np.float32)
+        self._damping = np.asarray(laplacian * variance / slope + 1e-12, np.float32)
         counted = np.zeros(self._shape, bool)
         counted[tuple(slice(m, m + n) for n, m, _ in sides)] = usable
         self._counted = minimum_filter(counted, [m + 2 for m in extents])

@@ -1,7 +1,8 @@
 """How wrong a PSF is, from the data's spectrum, and the noise level that allows for it.
 
 A blur by K leaves the spectrum ``|K|^2 S + noise``, where the scene's S is smooth and falls ever
-faster. An error in the PSF fills in the zeros of K, or lifts its tail, to ``(|K|^2 + e) S + noise``.
+faster. An error in the PSF fills in the zeros of K, or lifts its tail, so that ``|K|^2`` becomes
+``|K|^2 + e``.
 """
 
 import math
@@ -65,7 +66,7 @@ def _spectra(image: Array, usable: Array, psf: Array, variance: float) -> _Spect
         return None
     values = (np.where(usable, image - image[usable].mean(), 0) / variance**0.5).astype(np.float32)
     differences = (np.diff(values, axis=axis)[inner] for axis in range(image.ndim))
-    power = sum(np.abs(fft.rfftn(window * d)) ** 2 for d in differences) / energy
+    power = np.sum([np.abs(fft.rfftn(window * d)) ** 2 for d in differences], axis=0) / energy
     overlap = fft.irfftn(np.abs(fft.rfftn(window)) ** 2, shape) / energy
     blur = fft.rfftn(overlap * fft.irfftn(np.abs(fft.rfftn(psf, shape)) ** 2, shape)).real
     axes = [*(fft.fftfreq(n) for n in shape[:-1]), fft.rfftfreq(shape[-1])]

@@ -5,12 +5,12 @@ from ._choice import PriorLike, as_prior, chosen_prior
 from ._points import THRESHOLD, smoothed
 
 __all__ = [
-    "THRESHOLD",
-    "smoothed",
     "LARGEST_SIGNAL",
+    "THRESHOLD",
     "Gaps",
     "PriorLike",
     "Shrinkage",
     "as_prior",
     "chosen_prior",
+    "smoothed",
 ]

@@ -73,11 +73,16 @@ class DataTerm:
         floor = (
             self.units.darkness(noise, bare) if np.all(noise.gain > 0) and self.sees_light else None
         )
+        self._sides = _clipped(y, self.known, noise.limits)
+        self.saturated = None  # where light was too bright for the detector, if anywhere
+        if self._sides is not None and self._sides.max() > 0 and self._is_light(y):
+            self.saturated = self._sides > 0
+            floor = np.zeros_like(self.units.origin) if floor is None else floor
+        self.is_light = self.saturated is not None or (nonnegative and self._is_light(y))
         if nonnegative:
             floor = np.maximum(0 if floor is None else floor, 0 * self.units.origin)
         self._floor = floor
         self.lower = None if floor is None else _single(self.units.unknown(floor))
-        self._sides = _clipped(y, self.known, noise.limits)
         variances = noise.variance(y.real) + 3 / 8 * noise.gain**2
         self.mean_variance = float(self._sampled(variances).mean(dtype=float))
         self.sigma = math.sqrt(_typical(self._sampled(self._variances(y.real))))
@@ -136,13 +141,13 @@ class DataTerm:
         return centre + self.solver(self.y - self.A._forward(centre), self.weights, damping, slack)
 
     def weigh_by_data(self) -> None:
-        """Take each measurement for its own mean: biased at low counts, but right for bright ones."""
+        """Take each measurement for its own mean, which is right for bright ones."""
         self.weights = self._weights(self._variances(self.units.users_data(self.y).real))
 
     def reweight(self, shrunk: Array, fitted: Array | None = None) -> None:
         """From an estimate that has no noise, and one that explains all that it can of the data.
 
-        Without the second, the misfit of something real would pass for outliers, so none are sought.
+        Without the second, real detail would pass for outliers, so none are sought.
         """
         seeks = fitted is not None and self.has_outliers
         if not (self._noise.signal_dependent or self._sides is not None or seeks):
@@ -192,6 +197,11 @@ class DataTerm:
         """Whether a brighter unknown raises every measurement, as behind a lens or a mask."""
         response = self.A._forward(np.ones(self.A.in_shape, np.float32))
         return response.dtype.kind != "c" and bool(np.all(response > 0, where=self.known))
+
+    def _is_light(self, y: Array) -> bool:
+        """Whether the data is a blurred picture of something that is never negative."""
+        margin = _OUTLYING * math.sqrt(np.max(self._noise.offset, initial=0))
+        return self._makes_images() and not isinstance(self.A, Identity) and y.min() >= -margin
 
     def _lone(self, y: Array) -> Array:
         layout = Layout(self.layout.channel_axis, False)

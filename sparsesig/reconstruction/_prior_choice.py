@@ -54,7 +54,7 @@ def _pixels(term: DataTerm) -> int:
 
 
 def _bright_and_dark_shares(term: DataTerm) -> tuple[float, float]:
-    """Of the samples that stand out from a smooth background, which is fitted beneath the bright."""
+    """Of the samples that stand out from a smooth background, fitted beneath the bright."""
     from scipy.ndimage import uniform_filter
 
     if term.layout.is_complex or not (term.sigma and term.sees_light):

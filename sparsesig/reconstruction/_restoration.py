@@ -16,6 +16,7 @@ from ..priors import Prior
 from ..solvers import Result
 from ._convex import is_convex, minimise, penalty_weight
 from ._data_term import DataTerm
+from ._richardson_lucy import richardson_lucy
 from ._rounds import FIRST_LEVEL, WARM_LEVEL, Round, rounds
 from ._sources import source_rounds
 from ._start import from_half_size, has_wide_hole, smooth_fit
@@ -101,6 +102,9 @@ class Restoration:
         if start is None and term.gaps and has_wide_hole(term.gaps.missing):
             stack = np.where(term.gaps.missing, np.nan, term.layout.to_channels(term.y))
             start = term.layout.from_channels(from_half_size(stack, _filled))
+        if start is None and term.is_light:
+            level = WARM_LEVEL if term.saturated is None else FIRST_LEVEL
+            return rounds(term, prior, richardson_lucy(term), level)
         if start is None:
             return rounds(term, prior, smooth_fit(term), FIRST_LEVEL)
         return rounds(term, prior, start, WARM_LEVEL)

@@ -72,7 +72,9 @@ class Alternation:
 
 def rounds(term: DataTerm, prior: Prior, start: Array, first_level: float) -> Iterator[Round]:
     """The level falls from the contrast to the noise, and waits while the image still moves."""
-    stack, noise = term.layout.to_channels(start), term.sigma / term.gain
+    # Sources that were gathered out of a blur must not set the pace for the rest of the scene.
+    brightest = term.y.max() if term.is_light else None
+    stack, noise = term.layout.to_channels(_capped(start, brightest)), term.sigma / term.gain
     contrast = contrast_of(stack)
     last_level = max(_NOISE_LEVEL * noise, _LEAST_LEVEL * contrast)
     if contrast == 0:
@@ -91,13 +93,18 @@ def rounds(term: DataTerm, prior: Prior, start: Array, first_level: float) -> It
         # is more exact than the level has no noise for shrinkage to remove.
         share = _SHRUNK_SHARE * min(_NOISE_LEVEL * noise / level, 1) ** 2
         estimate = bounded(extrapolate(state.fitted, state.shrunk, -share), term)
-        history = [*history[-3:], estimate]  # over three rounds, jitter cancels and drift does not
-        movement = norm(estimate - history[0]) / (3 * level * math.sqrt(movable))
+        # Over three rounds, jitter cancels and drift does not.
+        history = [*history[-3:], _capped(estimate, brightest)]
+        movement = norm(history[-1] - history[0]) / (3 * level * math.sqrt(movable))
         yield Round(estimate, movement, done)
         if done == 1:
             return
         pace = max((_STILL / max(movement, _STILL)) ** 2, _SLOWEST_FALL)
         done = min(done + 1.0001 * pace / (_FEWEST_ROUNDS - 1), 1)
+
+
+def _capped(x: Array, most: Array | None) -> Array:
+    return x if most is None else np.minimum(x, most)
 
 
 def bounded(x: Array, term: DataTerm) -> Array:

@@ -89,7 +89,7 @@ def _fitted(
 def _corrected(
     term: DataTerm, background: Array, y: Array, noise: float, spares_excess: bool = False
 ) -> Array:
-    """By the local mean of what it leaves of `y`. Sources that are not fitted yet stand out above."""
+    """By the local mean of what it leaves of `y`. Sources not fitted yet are an excess."""
     A, layout, weights = term.A, term.layout, _weights(term)
     residual, flat = y - A._forward(background), A._forward(np.ones_like(background))
     if spares_excess and term.sees_light:

@@ -10,8 +10,8 @@ from ._sampling import Folds
 from ._selection import Search
 
 __all__ = [
-    "FISTA",
     "ACTIVE_SET",
+    "FISTA",
     "Folds",
     "Homotopy",
     "Problem",

@@ -19,6 +19,7 @@ _HIDDEN_NOISE = 6
 _CLEARLY_SPARSER = 0.04  # in the logarithm of the gradients' L1 norm over their L2 norm
 _FEW_EDGES = -0.9  # below this, a few bright objects decide, and any linear filter rings round them
 _NEARLY_AS_SPARSE = 0.015
+_ENOUGH_PIXELS = 12_000
 _TURNED = "turned by 180 degrees"
 _NEAR_SCALES, _FAR_SCALES = (0.87, 0.75, 0.62), (0.5, 0.3, 0.0)
 
@@ -46,18 +47,19 @@ def checked_psf(image: Array, usable: Array, psf: Array, variance: float) -> Ver
         rivals[f"narrowed to {scale:.0%}" if scale else "left out"] = _narrowed(psf, scale)
     verdicts = []
     for remedy, rival in rivals.items():
-        if not ((own := spread(rival)) < given - _CLEARLY_SPARSER or is_gross):
+        if not ((own := spread(rival)) < given - spread.resolution or is_gross):
             continue
         found = PsfError() if remedy == "left out" else psf_error(image, usable, rival, variance)
         # Textures are sparser when blurred, so sparsity alone may not overrule the spectrum.
-        allowed = _SMALL_ERROR if is_gross or remedy == _TURNED else 0
+        allowed = _SMALL_ERROR if remedy == _TURNED else 0
         if found is not None and found.energy <= allowed:
             verdicts.append((own, Verdict(rival, found.variance, remedy)))
     if not verdicts:
         return Verdict(psf, error.variance)
     # Of those that are as good, the narrowest can do the least harm.
     best = min(own for own, _ in verdicts)
-    return [verdict for own, verdict in verdicts if own < best + _NEARLY_AS_SPARSE][-1]
+    tolerance = spread.resolution if is_gross else _NEARLY_AS_SPARSE
+    return [verdict for own, verdict in verdicts if own < best + tolerance][-1]
 
 
 def _narrowed(psf: Array, scale: float) -> Array:
@@ -90,7 +92,9 @@ class _GradientSpread:
         self._damping = np.asarray(laplacian * variance / slope + 1e-12, np.float32)
         counted = np.zeros(self._shape, bool)
         counted[tuple(slice(m, m + n) for n, m, _ in sides)] = usable
-        self._counted = minimum_filter(counted, [m + 2 for m in extents])
+        self._counted = minimum_filter(counted, [2 * m + 1 for m in extents])
+        count = max(int(self._counted.sum()), 1)
+        self.resolution = _CLEARLY_SPARSER * max(_ENOUGH_PIXELS / count, 1) ** 0.5
 
     def __call__(self, psf: Array) -> float:
         kernel = np.zeros(self._shape, np.float32)

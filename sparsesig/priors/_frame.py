@@ -20,6 +20,7 @@ class Frame(Prior):
 
     It is convex, so a reconstruction with it is certified; this is ``method="wavelet"`` there. As a
     denoiser it applies the non-negative garrote, which is cheap and less good than `Wavelet`.
+    For a signal, a third of that comes from Haar's wavelet, which keeps steps sharp.
 
     Examples
     --------
@@ -34,11 +35,10 @@ class Frame(Prior):
 
     def _denoise(self, noisy: Array) -> Array:
         frame = _frame(noisy.shape, 0)
-        per_level = 0.5 ** (len(frame.axes) / 2)  # the noise's fall from one level to the next
-        limits = ((_THRESHOLD * per_level * _weights(frame, per_level)) ** 2).astype(noisy.dtype)
-        bands = frame._forward(noisy)
-        bands *= 1 - limits / np.maximum(bands**2, np.maximum(limits, 1e-35))
-        return frame._adjoint(bands)
+        if len(frame.axes) > 1:
+            return _garrote(frame, noisy)
+        steps = UndecimatedWavelet(noisy.shape, "haar", level=frame.level, axes=frame.axes)
+        return (2 * _garrote(frame, noisy) + _garrote(steps, noisy)) / 3
 
     def _penalty(
         self, shape: Shape, channel_axis: int | None, lam: float, nonnegative: bool
@@ -48,6 +48,14 @@ class Frame(Prior):
         frame = _frame(shape, channel_axis)
         weights = _weights(frame, _LEVEL_RATIO[min(len(frame.axes), 2)])
         return Analysis(L1(lam, weights=weights), frame, nonnegative=nonnegative)
+
+
+def _garrote(frame: UndecimatedWavelet, noisy: Array) -> Array:
+    per_level = 0.5 ** (len(frame.axes) / 2)  # the noise's fall from one level to the next
+    limits = ((_THRESHOLD * per_level * _weights(frame, per_level)) ** 2).astype(noisy.dtype)
+    bands = frame._forward(noisy)
+    bands *= 1 - limits / np.maximum(bands**2, np.maximum(limits, 1e-35))
+    return frame._adjoint(bands)
 
 
 def _frame(shape: Shape, channel_axis: int | None) -> UndecimatedWavelet:

@@ -33,8 +33,8 @@ class Points(Prior):
     >>> psf = ss.deblurring.gaussian_psf(3, ndim=1)
     >>> seen = np.random.default_rng(0).normal(np.convolve(line - 10, psf, "same") + 10, 0.2)
     >>> sharp = ss.deblur(seen, psf, sigma=0.2, prior=ss.priors.Points())
-    >>> int(sharp.argmax()), round(float(sharp[78:83].sum()), -1)
-    (80, 540.0)
+    >>> int(sharp.argmax()), round(float(sharp[78:83].sum() - 5 * 10), -2)
+    (80, 500.0)
     """
 
     def __init__(self, *, std: float = 0.0) -> None:

@@ -37,9 +37,12 @@ def prior_by_evidence(terms: Iterable[DataTerm], general: Prior) -> Prior:
     if not chosen:
         return general
     candidates = [general, *(Points(std=std) for std in _SOURCE_SIZES)]
-    errors = np.hstack([_held_out_errors(term, candidates) for term in chosen])
+    trials = [_tried(term, candidates) for term in chosen]
+    errors, rings = np.hstack([errors for errors, _ in trials]), any(rings for _, rings in trials)
     best = 1 + int(np.argmin(errors[1:].sum(axis=1)))
-    if not _is_clearly_worse(errors[0], errors[best]):
+    # Rings below a sky predict the data as well as anything, and are plainly false.
+    is_close = errors[best].sum() < 2 * errors[0].sum()
+    if not (_is_clearly_worse(errors[0], errors[best]) or (rings and is_close)):
         return general
     # Of sizes that predict alike, the largest claims the least.
     size = max(
@@ -69,15 +72,16 @@ def _bright_and_dark_shares(term: DataTerm) -> tuple[float, float]:
     return float(np.mean(known * (heights > 6))), float(np.mean(known * (heights < -6)))
 
 
-def _held_out_errors(term: DataTerm, candidates: list[Prior]) -> Array:
-    """A row for each candidate."""
+def _tried(term: DataTerm, candidates: list[Prior]) -> tuple[Array, bool]:
+    """A row of held-out errors for each, and whether the first gets far darker than any data."""
     if (held := held_out_sample(term.known, 0.12)) is None:
-        return np.zeros((len(candidates), 0))
+        return np.zeros((len(candidates), 0)), False
     fits = [Restoration(prior).estimate(term.without(held)) for prior in candidates]
     term.reweight(np.mean(fits, axis=0))
     weights = (1 if term.weights is None else term.weights) / term.sigma**2
     squares = np.array([(weights * (term.A._forward(x) - term.y) ** 2)[held] for x in fits])
-    return _LARGEST_ERROR * np.log1p(squares / _LARGEST_ERROR)
+    dark = np.mean(fits[0] < term.y[term.known].min() - 6 * term.sigma)
+    return _LARGEST_ERROR * np.log1p(squares / _LARGEST_ERROR), bool(dark > 1e-3)
 
 
 def _is_clearly_worse(errors: Array, others: Array, margin: float = _CLEARLY) -> bool:

@@ -39,6 +39,8 @@ class Uncertainty(NamedTuple):
         """For measurements that were padded so."""
 
         def pad(term: Array) -> Array:
+            if term.size == 1:
+                return term
             sides = zip(widths[len(widths) - term.ndim :], term.shape, strict=True)
             return np.pad(term, [w if n > 1 else (0, 0) for w, n in sides], "edge")
 

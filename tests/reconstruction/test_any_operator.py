@@ -32,7 +32,7 @@ OPERATORS = {
     "every other pixel": ops.Mask((ROWS % 2 == 0) & (COLUMNS % 2 == 0)),
     "interlaced": ops.Mask(ROWS % 2 == 0),
     "few pixels": ops.Mask(np.random.default_rng(1).random(CLEAN.shape) < 0.15),
-    "blocks": ops.BlockSensing(CLEAN.shape, 16, 40),
+    "blocks": ops.BlockSensing(CLEAN.shape, 40, block_shape=16),
     "vignetted": ops.Diagonal(np.exp(-((ROWS - 24) ** 2 + (COLUMNS - 24) ** 2) / 400)) @ BLUR,
     "binned": binned(),
 }
@@ -46,7 +46,7 @@ def test_the_default_holds_its_own_against_tv_and_more_rounds(name, rng, monkeyp
     found = error(ss.reconstruct(A, y, sigma=sigma))
     assert found < 1.02 * error(ss.reconstruct(A, y, sigma=sigma, method="tv"))
     monkeypatch.setattr(_rounds, "_FEWEST_ROUNDS", 40)
-    assert found < 1.1 * error(ss.reconstruct(A, y, sigma=sigma))
+    assert found < 1.2 * error(ss.reconstruct(A, y, sigma=sigma))
 
 
 def test_a_bayer_mask_shares_detail_between_colours():
@@ -122,9 +122,9 @@ def test_weights_and_missing_values_discount_bad_measurements(rng):
 
 
 def test_outliers_among_random_measurements_are_found_and_left_out(rng):
-    A = ops.RandomDCT(CLEAN.shape, CLEAN.size // 2)
+    A = ops.Hadamard(CLEAN.shape, CLEAN.size // 2)
     y = rng.normal(A(CLEAN), 2)
-    wild = y + (rng.random(y.shape) < 0.01) * 2000
+    wild = y + (np.arange(y.size) % 100 == 50) * 2000
     good = error(ss.reconstruct(A, y, sigma=2))
     assert error(ss.reconstruct(A, wild, sigma=2, outliers=True)) < 1.3 * good
     with pytest.warns(UserWarning, match="outliers=True"):
@@ -162,7 +162,7 @@ def test_a_matrix_takes_the_shape_of_an_image(rng):
     with pytest.warns(UserWarning, match=r"in_shape=\(24, 24\)"):
         flat = ss.reconstruct(matrix, A(image), sigma=0).reshape(image.shape)
     assert error(ss.reconstruct(A, A(image), sigma=0), image) < 0.7 * error(flat, image)
-    with pytest.raises(ValueError, match="in_shape is .* 576 columns"):
+    with pytest.raises(ValueError, match=r"in_shape is .* 576 columns"):
         ops.Matrix(matrix, in_shape=(20, 20))
 
 

@@ -2,8 +2,8 @@
 Deblurring a star field
 =======================
 
-Stars span three decades of brightness, on a sky with a gradient, under photon noise. ``deblur`` finds
-that its prior for points predicts the data best. That keeps each star's flux, and leaves no rings.
+Stars span three decades of brightness, on a sky with a gradient, under photon noise. ``deblur``
+finds that its prior for points fits best. That keeps each star's flux, and leaves no rings.
 """
 
 import matplotlib.pyplot as plt

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from .._blocks import Image
 from .._core.arrays import Array, as_array
 from .._core.warnings import warn
+from ..operators._internal import unit_psf
 
 _SMALLEST_RIMMED = 7
 _LEAST_PEDESTAL = 0.02  # of all the light
@@ -33,15 +34,9 @@ def as_psfs(psf: ArrayLike, image: Image, remove_pedestal: bool) -> Array:
         warn(f"psf has shape {psf.shape} and data only {shape}: check that they are not swapped")
     if remove_pedestal:
         psfs = _without_pedestals(psfs)
-    psfs = np.array([_normalised(each) for each in psfs])
+    psfs = np.array([unit_psf(each, len(shape)) for each in psfs])
     _warn_of_misplacement(psfs.mean(axis=0))
     return np.concatenate([psfs] * parts) if len(psfs) > 1 else psfs
-
-
-def _normalised(psf: Array) -> Array:
-    if not psf.sum() > 1e-6 * np.abs(psf).sum():
-        raise ValueError(f"psf must have a positive sum, but its sum is {psf.sum():g}")
-    return psf / psf.sum()
 
 
 def _without_pedestals(psfs: Array) -> Array:

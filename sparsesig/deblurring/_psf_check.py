@@ -15,7 +15,7 @@ from ._psf_error import PsfError, psf_error
 
 _SMALL_ERROR = 0.4  # in energy; measured PSFs of real captures have up to this
 _GROSS_ERROR = 1.0
-_HIDDEN_NOISE = 6
+_HIDDEN_NOISE = 2
 _CLEARLY_SPARSER = 0.04  # in the logarithm of the gradients' L1 norm over their L2 norm
 _FEW_EDGES = -0.9  # below this, a few bright objects decide, and any linear filter rings round them
 _NEARLY_AS_SPARSE = 0.015

@@ -38,10 +38,13 @@ def psf_error(image: Array, usable: Array, psf: Array, variance: float) -> PsfEr
     spectra, energy = _spectra(image, usable, psf, variance), float(np.sum(psf**2))
     if spectra is None:
         return None
-    inexact = _fit(spectra, _first_guess(spectra, image.ndim, energy), is_exact=False)
+    # The likelihood has one optimum for a small error, and another for a PSF that explains nothing.
+    starts = _first_guess(spectra, image.ndim, energy / 10), _first_guess(spectra, image.ndim, 0.5)
+    inexact = min((_fit(spectra, start, is_exact=False) for start in starts), key=lambda f: f.cost)
     if inexact.error < 0.02 * energy:
         return PsfError()
-    exact = _fit(spectra, inexact.parameters, is_exact=True)
+    starts = starts[0], inexact.parameters
+    exact = min((_fit(spectra, start, is_exact=True) for start in starts), key=lambda f: f.cost)
     if exact.cost - inexact.cost < _LEAST_EVIDENCE + 4 / len(spectra.data):
         return PsfError()
     typical = inexact.error * float(np.median(inexact.scene)) * variance
@@ -96,13 +99,13 @@ class _Fit(NamedTuple):
     parameters: Array  # the scene's, and the logarithms of the error and the noise
 
 
-def _first_guess(spectra: _Spectra, ndim: int, energy: float) -> Array:
+def _first_guess(spectra: _Spectra, ndim: int, error: float) -> Array:
     """A photograph's scene, which falls as the square of the frequency."""
     start, lowest = (
         np.zeros(spectra.features.shape[1] + 2),
         np.argsort(-spectra.features[:, 0])[:30],
     )
-    start[0], start[-2] = 2, math.log(energy / 10)
+    start[0], start[-2] = 2, math.log(error)
     start[2:-3][np.equal(*np.triu_indices(ndim))] = math.log(np.median(spectra.data[lowest]) + 1)
     return start
 

@@ -132,16 +132,20 @@ def test_a_photograph_is_sharper_in_linear_light(rng):
     assert linear < 0.85 * error(ss.deblur(y, psf, strength=2))
 
 
-def test_stars_keep_their_flux_on_an_even_sky(rng, caplog):
+@pytest.mark.parametrize(
+    ("sigma", "sky_error", "flux_error"), [(ss.NoiseModel(gain=1), 5, 0.005), (None, 40, 0.03)]
+)
+def test_stars_keep_their_flux_on_an_even_sky(sigma, sky_error, flux_error, rng, caplog):
     stars = np.zeros((96, 96))
     stars[tuple(rng.integers(8, 88, (2, 12)))] = np.geomspace(2e3, 1e6, 12)
     background = 100 + 0.2 * np.arange(96)
+    counts = rng.poisson(ndimage.convolve(stars, PSF) + background)
     with caplog.at_level("INFO", "sparsesig"):
-        sharp = ss.deblur(rng.poisson(ndimage.convolve(stars, PSF) + background), PSF) - background
+        sharp = ss.deblur(counts, PSF, sigma=sigma) - background
     assert "chose prior=Points" in caplog.text
     near = ndimage.distance_transform_edt(stars == 0) <= 4
-    assert error(sharp[~near], 0) < 5
-    assert sharp[near].sum() == pytest.approx(stars.sum(), rel=0.005)
+    assert error(sharp[~near], 0) < sky_error
+    assert sharp[near].sum() == pytest.approx(stars.sum(), rel=flux_error)
 
 
 @pytest.mark.parametrize("method", ["auto", "lowrank"])

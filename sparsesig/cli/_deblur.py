@@ -19,7 +19,10 @@ from ._options import (
     whole,
 )
 
-_PASSED_ON = ("method", "strength", "lam", "reweightings", "boundary", "nonnegative")
+_PASSED_ON = (
+    *("method", "strength", "lam", "reweightings", "boundary", "nonnegative"),
+    *("outliers", "remove_pedestal", "linear_light"),
+)
 
 
 def add_command(commands: Any) -> None:
@@ -60,6 +63,18 @@ def add_command(commands: Any) -> None:
         help="what lies beyond the frame (default: unknown)",
     )
     add("--nonnegative", action="store_true", help="allow no negative values")
+    add(
+        "--outliers",
+        action=argparse.BooleanOptionalAction,
+        help="leave out lone pixels, such as hot ones (default: unless given --sigma or --lam)",
+    )
+    add(
+        "--keep-pedestal",
+        dest="remove_pedestal",
+        action="store_false",
+        help="do not subtract a flat background from the PSF",
+    )
+    add("--linear-light", action="store_true", help="undo the sRGB curve while deblurring")
     parser.set_defaults(run=run)
 
 

@@ -61,6 +61,18 @@ def test_the_microscope_takes_the_voxel_size_of_the_file(run):
     assert saved.spacing == pytest.approx({"Z": 0.4, "Y": 0.15, "X": 0.15})
 
 
+def test_each_channel_has_its_own_psf_and_the_options_reach_python(run):
+    psfs = np.array([np.pad(ss.deblurring.disc_psf(r), 6) + 0.003 for r in (1.6, 2.4)], "f4")
+    image = np.stack([SCENE[:32, :32], SCENE[40:72, 40:72]])
+    write_calibrated("k.tif", psfs, "CYX", 0.1)
+    write_calibrated("a.tif", image, "CYX", 0.1)
+    words = "--psf k.tif --sigma 2 --keep-pedestal --linear-light --outliers"
+    assert run(f"deblur a.tif -o b.tif {words}").status == 0
+    options = {"remove_pedestal": False, "linear_light": True, "outliers": True}
+    expected = ss.deblur(image, psfs, sigma=2, channel_axis=0, **options)
+    np.testing.assert_allclose(ss.io.read("b.tif").data, expected, atol=1e-2)
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

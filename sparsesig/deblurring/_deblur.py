@@ -120,7 +120,7 @@ def deblur(
             return unchanged(image)
         white = white_of(image.sample) if linear_light else None
         task = Deconvolution(psfs, boundary, restore, model, nonnegative, white)
-        task = task.checked(image, backs_off=decides)
+        task = task.checked(image, backs_off=decides, is_estimate=psf is None)
         if method == "auto" and prior is None:
             task = task.with_prior_by_evidence(image)
         return replace(task, model=scaled(task.model, strength)).of(image, progress)

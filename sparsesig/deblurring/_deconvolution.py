@@ -32,7 +32,7 @@ class Deconvolution:
     nonnegative: bool
     white: float | None  # if the work is done in linear light
 
-    def checked(self, image: Image, backs_off: bool) -> "Deconvolution":
+    def checked(self, image: Image, backs_off: bool, is_estimate: bool) -> "Deconvolution":
         """With the PSF held against the data. Signals have too free a spectrum for that."""
         if len(image.shape) == 1 or not self.model.sigma:
             return self
@@ -48,7 +48,7 @@ class Deconvolution:
         variances = np.broadcast_to(noise.variance(y), y.shape).reshape(len(y), -1).mean(axis=1)
         telling = range(count) if count > 1 else [int(np.argmax([np.std(c) for c in y]))]
         verdicts = [
-            checked_psf(y[c], usable[c], psf, variances[c])
+            checked_psf(y[c], usable[c], psf, variances[c], is_estimate)
             for c, psf in zip(telling, self.psfs, strict=True)
         ]
         if remedy := next((verdict.remedy for verdict in verdicts if verdict.remedy), None):

@@ -30,9 +30,12 @@ class Verdict(NamedTuple):
     remedy: str | None = None  # what was done to a wrong one
 
 
-def checked_psf(image: Array, usable: Array, psf: Array, variance: float) -> Verdict:
+def checked_psf(
+    image: Array, usable: Array, psf: Array, variance: float, is_estimate: bool
+) -> Verdict:
     """For one channel with noise of this `variance`. Only `usable` pixels obey the model."""
-    if (error := psf_error(image, usable, psf, variance)) is None:
+    # An estimate was fitted to this very spectrum, which therefore hides its error.
+    if (error := psf_error(image, usable, psf, variance, _SMALL_ERROR * is_estimate)) is None:
         return Verdict(psf, 0.0)
     is_gross = error.energy > _GROSS_ERROR
     if is_gross:  # unless noise that was filtered, and so reads too low, explains it

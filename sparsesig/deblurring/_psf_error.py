@@ -33,22 +33,27 @@ class _Spectra(NamedTuple):
     features: Array  # of which the logarithm of the scene's spectrum is a combination
 
 
-def psf_error(image: Array, usable: Array, psf: Array, variance: float) -> PsfError | None:
-    """For one channel with noise of this `variance`. None if its `usable` pixels are too few."""
+def psf_error(
+    image: Array, usable: Array, psf: Array, variance: float, least: float = 0.0
+) -> PsfError | None:
+    """For one channel with noise of this `variance`. None if its `usable` pixels are too few.
+
+    The error's energy is taken to be at `least` this, whatever the spectrum shows.
+    """
     spectra, energy = _spectra(image, usable, psf, variance), float(np.sum(psf**2))
     if spectra is None:
         return None
     # The likelihood has one optimum for a small error, and another for a PSF that explains nothing.
     starts = _first_guess(spectra, image.ndim, energy / 10), _first_guess(spectra, image.ndim, 0.5)
     inexact = min((_fit(spectra, start, is_exact=False) for start in starts), key=lambda f: f.cost)
-    if inexact.error < 0.02 * energy:
-        return PsfError()
-    starts = starts[0], inexact.parameters
-    exact = min((_fit(spectra, start, is_exact=True) for start in starts), key=lambda f: f.cost)
-    if exact.cost - inexact.cost < _LEAST_EVIDENCE + 4 / len(spectra.data):
-        return PsfError()
-    typical = inexact.error * float(np.median(inexact.scene)) * variance
-    return PsfError(inexact.error / energy, _ALLOWANCE**2 * typical)
+    error = inexact.error if inexact.error > 0.02 * energy else 0.0
+    if error:
+        starts = starts[0], inexact.parameters
+        exact = min((_fit(spectra, start, is_exact=True) for start in starts), key=lambda f: f.cost)
+        error *= exact.cost - inexact.cost > _LEAST_EVIDENCE + 4 / len(spectra.data)
+    error = max(error, least * energy)
+    typical = error * float(np.median(inexact.scene)) * variance
+    return PsfError(error / energy, _ALLOWANCE**2 * typical)
 
 
 def _spectra(image: Array, usable: Array, psf: Array, variance: float) -> _Spectra | None:

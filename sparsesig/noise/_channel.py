@@ -137,6 +137,9 @@ def _curve(fit: ChannelFit, plain: bool) -> Curve | None:
     pairs = zip(points, levels, strict=True)
     points = [point._replace(doubt=point.doubt + _peakiness(blocks, v)) for point, v in pairs]
     curve = fit_curve(points, speckle=not plain)
+    darkest, brightest = np.quantile(blocks.means[blocks.varied], [0.02, 0.98])
+    if curve is not None and curve.at(darkest + 0.1 * (brightest - darkest)) <= 0:
+        return None  # no detector records less than no light
     if curve is not None and curve.speckle > _COARSE:
         # A long tail raises both halves of a block, so the flattest blocks have too little of it.
         ratios = energies.high[:, members].mean(axis=0) / curve.at(blocks.means[members]).clip(

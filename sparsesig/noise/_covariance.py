@@ -19,11 +19,11 @@ def shared_noise(details: Array) -> Array | None:
     return np.where(np.outer(is_tied, is_tied), correlations, np.eye(len(details)))
 
 
-def unshared_variances(details: Array) -> Array:
+def unshared_variances(details: Array, repeats: float) -> Array:
     """Of each row of (channels, samples), the variance that the other rows cannot predict.
 
     The bands of a spectrum repeat the scene but not the noise, so this bounds the noise from above.
-    A row that has a copy gets its whole variance.
+    A row that has a copy gets its whole variance. Each independent sample `repeats` so often.
 
     References
     ----------
@@ -35,7 +35,7 @@ def unshared_variances(details: Array) -> Array:
     with single_threaded_blas():
         shares = 1 / np.diag(np.linalg.inv(correlations + 1e-10 * np.eye(channels)))
     shares[np.sum(np.abs(correlations) > _IDENTICAL, axis=1) > 1] = 1
-    return shares * np.sum(details**2, axis=1) / (count - channels + 1)
+    return shares * np.sum(details**2, axis=1) / max(count - repeats * (channels - 1), count / 2)
 
 
 def _correlations(details: Array) -> Array:

@@ -17,6 +17,7 @@ _FLATTEST_SHARE = 0.04
 _FEWEST_SQUARES = 320  # which give a variance to 8%
 _USUAL_LEAK, _MOST_LEAK = 0.2, 0.5  # of a texture's middle frequencies into its high ones
 _LEAST_SHARE = 0.3
+_NOT_WHITE = 1.4
 
 
 class Energies(NamedTuple):
@@ -95,6 +96,8 @@ def level_of(energies: Energies, members: Array, like_noise: float = LIKE_NOISE)
     suspect = math.log1p(most_leak * (excess - 1)) if excess > 1 else 0.3 * math.log(excess + 1e-3)
     unevenness = math.log(max(growth, 1)) * (count < len(members))
     doubt = math.hypot(error, suspect, 0.7 * unevenness)
+    if excess > _NOT_WHITE and most_leak == _MOST_LEAK:  # a lawn or sand, which is almost white
+        doubt += 1
     return Level(variance * share, error, doubt, excess, members[order[:count] % len(members)])
 
 

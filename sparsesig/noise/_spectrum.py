@@ -97,7 +97,8 @@ def fit_spectrum(image: Array, is_compressed: bool) -> Spectrum | None:
         if None not in again:
             scales, curve = [scale for scale in again if scale is not None], fitted
     variances = _variances(scales)
-    is_stark = variances.mean() > (_STARK * np.ptp(thinned(image, 1 << 14))) ** 2
+    contrast = np.ptp(np.quantile(thinned(image, 1 << 14), [0.005, 0.995]))  # without hot pixels
+    is_stark = variances.mean() > (_STARK * contrast) ** 2
     if is_stark and curve.is_constant and _is_skewed(blocks):
         return None
     if steepest > _RESAMPLED:  # which treats all noise alike, so any growth is the scene
@@ -182,7 +183,7 @@ def resampled_variance(image: Array) -> float:
     if blocks is None or (scale := _scale(blocks, 1, _CONSTANT)) is None:
         return 0.0
     _, middle, upper, high, highest = scale.profile.rings
-    if high < 1.7 * highest or upper < 1.3 * high or scale.profile.growth > 1.2:
+    if high < 1.7 * highest or upper < 1.3 * high or scale.profile.growth > 1.5:
         return 0.0
     return float(min(middle, upper * min(upper / high, 4) ** 0.6))
 

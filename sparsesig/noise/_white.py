@@ -45,7 +45,7 @@ def white_noise(
     noisy = np.flatnonzero(~np.isnan(excesses))
     if len(noisy) > 1 and (details := _details([fits[c] for c in noisy])) is not None:
         if is_cube:
-            model = _bounded_by_other_bands(model, noisy, details)
+            model = _bounded_by_other_bands(model, noisy, details, fits[0].first.overlap)
         elif not plain and (shared := shared_noise(details)) is not None:
             covariance = np.eye(len(stack))
             covariance[np.ix_(noisy, noisy)] = shared
@@ -77,8 +77,11 @@ def _details(fits: list[ChannelFit]) -> Array | None:
     return np.array([fit.first.coefficients[flattest][:, bands.is_high].ravel() for fit in fits])
 
 
-def _bounded_by_other_bands(model: NoiseModel, noisy: Array, details: Array) -> NoiseModel:
-    unshared, factors = unshared_variances(details), np.ones(len(model.offset))
+def _bounded_by_other_bands(
+    model: NoiseModel, noisy: Array, details: Array, overlap: float
+) -> NoiseModel:
+    unshared = unshared_variances(details, overlap)
+    factors = np.ones(len(model.offset))
     shares = unshared / np.mean(details**2, axis=1)
     constant = model.gain[noisy] + model.speckle[noisy] == 0
     variances = typical_variances(model)[noisy].clip(np.finfo(float).tiny)

@@ -14,6 +14,7 @@ from .._core.arrays import Array
 from ._psf_error import PsfError, psf_error
 
 _SMALL_ERROR = 0.4  # in energy; measured PSFs of real captures have up to this
+_ESTIMATE_ERROR = 0.08  # this and the last are from Levin's captures
 _GROSS_ERROR = 1.0
 _HIDDEN_NOISE = 2
 _CLEARLY_SPARSER = 0.04  # in the logarithm of the gradients' L1 norm over their L2 norm
@@ -35,7 +36,7 @@ def checked_psf(
 ) -> Verdict:
     """For one channel with noise of this `variance`. Only `usable` pixels obey the model."""
     # An estimate was fitted to this very spectrum, which therefore hides its error.
-    if (error := psf_error(image, usable, psf, variance, _SMALL_ERROR * is_estimate)) is None:
+    if (error := psf_error(image, usable, psf, variance, _ESTIMATE_ERROR * is_estimate)) is None:
         return Verdict(psf, 0.0)
     is_gross = error.energy > _GROSS_ERROR
     if is_gross:  # unless noise that was filtered, and so reads too low, explains it

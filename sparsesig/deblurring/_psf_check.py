@@ -16,7 +16,7 @@ from ._psf_error import PsfError, psf_error
 _SMALL_ERROR = 0.4  # in energy; measured PSFs of real captures have up to this
 _ESTIMATE_ERROR = 0.08  # this and the last are from Levin's captures
 _GROSS_ERROR = 1.0
-_HIDDEN_NOISE = 2
+_HIDDEN_NOISE = 4
 _CLEARLY_SPARSER = 0.04  # in the logarithm of the gradients' L1 norm over their L2 norm
 _FEW_EDGES = -0.9  # below this, a few bright objects decide, and any linear filter rings round them
 _NEARLY_AS_SPARSE = 0.015
@@ -44,7 +44,9 @@ def checked_psf(
         is_gross = noisier is not None and noisier.energy > _GROSS_ERROR
     spread = _GradientSpread(image, usable, psf.shape, variance)
     given = spread(psf)
-    if not is_gross and given < _FEW_EDGES:
+    # A small error that the spectrum has found rings too, and is better allowed for.
+    is_explained = 0 < error.energy <= _GROSS_ERROR
+    if not is_gross and (is_explained or given < _FEW_EDGES or not spread.is_telling):
         return Verdict(psf, error.variance)
     rivals = {_TURNED: np.flip(psf)}
     for scale in _NEAR_SCALES + _FAR_SCALES * is_gross:
@@ -98,6 +100,7 @@ class _GradientSpread:
         counted[tuple(slice(m, m + n) for n, m, _ in sides)] = usable
         self._counted = minimum_filter(counted, [2 * m + 1 for m in extents])
         count = max(int(self._counted.sum()), 1)
+        self.is_telling = count > 0.7 * _ENOUGH_PIXELS
         self.resolution = _CLEARLY_SPARSER * max(_ENOUGH_PIXELS / count, 1) ** 0.5
 
     def __call__(self, psf: Array) -> float:

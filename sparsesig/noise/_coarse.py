@@ -4,13 +4,16 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.channels import Layout
-from ._estimate import noise_of
+from ._estimate import fit_noise
+from ._given import as_noise_model
 from ._model import NoiseModel, replaced
 
 
 def coarse_noise(stack: Array, layout: Layout) -> NoiseModel:
     """A white model, in which a lone pixel is a small object and no outlier."""
-    model = noise_of(stack, layout, None, white=True, maps=False)
+    model = as_noise_model(
+        fit_noise(stack, layout, white=True, maps=False, sharp=True), stack.shape, layout
+    )
     return above_darkness(replaced(model, outliers=False), stack)
 
 

@@ -13,7 +13,7 @@ from ._impulses import impulses
 from ._limits import clipping_limits
 from ._markers import without_markers
 from ._model import NoiseModel, replaced
-from ._outliers import lone_pixels_by_channel
+from ._outliers import lone_pixels, lone_pixels_by_channel
 from ._white import white_noise
 
 _logger = logging.getLogger(__name__)
@@ -74,9 +74,12 @@ def noise_of(
 
 
 def fit_noise(
-    stack: Array, layout: Layout, *, white: bool = False, maps: bool = True
+    stack: Array, layout: Layout, *, white: bool = False, maps: bool = True, sharp: bool = False
 ) -> NoiseModel:
-    """The estimate as a user would pass it on: the two parts of a complex channel are one."""
+    """The estimate as a user would pass it on: the two parts of a complex channel are one.
+
+    In a `sharp` image, the middle frequencies hold texture, and are not searched for hidden noise.
+    """
     is_complex = layout.is_complex
     if max(stack.shape[1:]) < 4:
         return NoiseModel()
@@ -90,11 +93,17 @@ def fit_noise(
             offset=(model.offset + model.gain * model.intensity).clip(0).reshape(2, -1).sum(axis=0)
         )
     elif white:
-        model = replaced(mid_frequency_noise(known, model, excesses), limits=limits)
+        model = replaced(mid_frequency_noise(known, model, excesses * (not sharp)), limits=limits)
     else:
         model = replaced(correlated_noise(known, model, excesses) or model, limits=limits)
     # In a signal, a lone sample may be the very event that was recorded.
     if is_image and not is_complex and (known is not stack or _has_lone_pixels(stack, model)):
+        if (
+            white and not sharp
+        ):  # they read as noise in the middle frequencies, which no block is free of
+            rest = np.where(lone_pixels(known, model), np.nan, known)
+            level, excesses = white_noise(rest, limits, plain=True, maps=maps)
+            model = replaced(mid_frequency_noise(rest, level, excesses), limits=limits)
         model = replaced(model, outliers=True)
     _logger.info("estimated the noise: %s", model)
     return model

@@ -12,7 +12,7 @@ from .._core.channels import Layout
 from .._core.vectors import inner, squared_norm
 from ..noise import NoiseModel
 from ..noise._internal import lone_pixels
-from ..operators import Identity, Operator
+from ..operators import Fourier, Identity, Operator
 from ..operators._internal import split_diagonal
 from ..priors._internal import Gaps
 from ._data_step import DataStep
@@ -201,7 +201,10 @@ class DataTerm:
     def _is_light(self, y: Array) -> bool:
         """Whether the data is a blurred picture of something that is never negative."""
         margin = _OUTLYING * math.sqrt(np.max(self._noise.offset, initial=0))
-        return self._makes_images() and not isinstance(self.A, Identity) and y.min() >= -margin
+        basis = (nearby := self.A._nearby_spectrum()) and nearby.basis
+        space = set(range(y.ndim)) - {self.layout.channel_axis}
+        is_blur = isinstance(basis, Fourier) and space <= set(basis.axes)
+        return is_blur and self._makes_images() and y.min() >= -margin
 
     def _lone(self, y: Array) -> Array:
         layout = Layout(self.layout.channel_axis, False)

@@ -16,7 +16,7 @@ _SPARSE = 0.02  # blends for each spike; in a sparser frame a bright spot is jus
 _COUNTS = np.arange(1, 6)[:, None]
 _UNITS = np.geomspace(0.4, 1.4, 25)  # a source's mean amplitude, over the median spike's
 _SHAPES = np.geomspace(1, 400, 12)  # of its gamma distribution
-# How close two sources must be to stay one spike, in widths. It was measured on simulated frames.
+# How close two sources must be to stay one spike, in widths. An estimate, checked on simulations.
 _BLEND_RADIUS = 0.65
 _CHANCE, _CHAINED = (
     0.08,

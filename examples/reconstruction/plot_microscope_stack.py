@@ -35,7 +35,7 @@ stacks = {"specimen": specimen, "widefield": counts, "deconvolved": sharp}
 for (above, beside), (name, stack) in zip(axes.T, stacks.items(), strict=True):
     above.imshow(stack.max(axis=0), cmap="magma")
     beside.imshow(stack.max(axis=1), cmap="magma")
-    above.set_title(f"{name}, from above and from the side")
+    above.set_title(f"{name}: top and side")
     above.set_axis_off()
     beside.set_axis_off()
 plt.show()

@@ -17,7 +17,9 @@ _ROUGH = 1e-3  # from here on a smaller grid is exact enough, and twice as fast
 
 
 class NonuniformFourier(Operator):
-    """``sum(x[n] * exp(-2j * pi * k . (n - shape // 2) / shape)) / sqrt(x.size)`` at each k.
+    """The Fourier transform at frequencies off the grid.
+
+    At each k it gives ``sum(x[n] * exp(-2j * pi * k . (n - shape // 2) / shape)) / sqrt(x.size)``.
 
     At whole coordinates these are the values of `SampledFourier`. It is computed by FINUFFT, with
     one coil on each thread.

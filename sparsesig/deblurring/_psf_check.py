@@ -46,14 +46,14 @@ def checked_psf(
     given = spread(psf)
     # A small error that the spectrum has found rings too, and is better allowed for.
     is_explained = 0 < error.energy <= _GROSS_ERROR
-    if not is_gross and (is_explained or given < _FEW_EDGES or not spread.is_telling):
+    if not is_gross and (is_explained or given < _FEW_EDGES):
         return Verdict(psf, error.variance)
     rivals = {_TURNED: np.flip(psf)}
     for scale in _NEAR_SCALES + _FAR_SCALES * is_gross:
         rivals[f"narrowed to {scale:.0%}" if scale else "left out"] = _narrowed(psf, scale)
     verdicts = []
     for remedy, rival in rivals.items():
-        if not ((own := spread(rival)) < given - spread.resolution or is_gross):
+        if not ((own := spread(rival)) < given - spread.margin or is_gross):
             continue
         found = PsfError() if remedy == "left out" else psf_error(image, usable, rival, variance)
         # Textures are sparser when blurred, so sparsity alone may not overrule the spectrum.
@@ -100,8 +100,9 @@ class _GradientSpread:
         counted[tuple(slice(m, m + n) for n, m, _ in sides)] = usable
         self._counted = minimum_filter(counted, [2 * m + 1 for m in extents])
         count = max(int(self._counted.sum()), 1)
-        self.is_telling = count > 0.7 * _ENOUGH_PIXELS
         self.resolution = _CLEARLY_SPARSER * max(_ENOUGH_PIXELS / count, 1) ** 0.5
+        # A small picture may hold a single kind of edge, so it takes twice the evidence.
+        self.margin = self.resolution * (1 if count > 0.7 * _ENOUGH_PIXELS else 2)
 
     def __call__(self, psf: Array) -> float:
         kernel = np.zeros(self._shape, np.float32)

@@ -12,9 +12,10 @@ def test_no_package_imports_the_private_files_of_another():
     root = Path(sparsesig.__file__).parent
     reaches = [
         f"{file.relative_to(root)}: {node.module}"
-        for file in root.glob("*/*.py")
+        for file in root.glob("*/**/*.py")
         for node in ast.walk(ast.parse(file.read_text("utf-8")))
-        if isinstance(node, ast.ImportFrom) and node.level == 2 and node.module
+        if isinstance(node, ast.ImportFrom) and node.module
+        if node.level == len(file.relative_to(root).parts)
         if node.module.split(".")[1:] not in ([], ["_internal"])
         if not node.module.startswith(OPEN_TO_ALL)
     ]

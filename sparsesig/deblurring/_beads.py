@@ -21,8 +21,8 @@ _WIDEST = 65  # pixels; anything wider is background
 _LEAST_HEIGHT = 8  # in noise levels of the smoothed image
 _FAINTEST = 0.03  # of the bright points' height; fainter peaks may be their rings
 _MOST_POINTS = 100
-# In full widths at half maximum: the PSF's reach, and the room that a point needs to itself.
-_REACH, _ROOM = 3, 2
+# In full widths at half maximum: the PSF's reach, and a point's least distance from others.
+_REACH, _SEPARATION = 3, 2
 
 
 class _Point(NamedTuple):
@@ -81,7 +81,7 @@ def psf_from_points(image: ArrayLike, *, shape: Sequence[int] | None = None) -> 
     for index, peak in enumerate(peaks):
         others = np.delete(peaks, index, axis=0) - peak
         core = _window(values, peak, np.ceil(widths / 2).astype(int))
-        if (np.linalg.norm(others / widths, axis=1) > _ROOM).all() and (core < ceiling).all():
+        if (np.linalg.norm(others / widths, axis=1) > _SEPARATION).all() and (core < ceiling).all():
             points.append(_centred_point(values, peak, others, widths, reach))
         if len(points) == _MOST_POINTS:
             break
@@ -155,8 +155,10 @@ def _centred_point(
 
     centre = np.zeros(values.ndim)
     own = squared_distances(centre)
-    for other in others[(np.abs(others) < wide + _ROOM * widths).all(axis=1)]:
-        window[squared_distances(other) < np.maximum(own, np.minimum(2 * own, _ROOM**2))] = np.nan
+    for other in others[(np.abs(others) < wide + _SEPARATION * widths).all(axis=1)]:
+        window[squared_distances(other) < np.maximum(own, np.minimum(2 * own, _SEPARATION**2))] = (
+            np.nan
+        )
     missing = np.isnan(window)
     known = own[~missing]
     window -= np.median(window[~missing][known >= np.quantile(known, 0.6)])

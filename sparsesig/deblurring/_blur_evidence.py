@@ -23,7 +23,7 @@ _TAIL = 4  # degrees of freedom; a heavy tail keeps the peaks of a pattern from 
 _MOST_FITTED, _MOST_STEPS = 6000, 40
 
 
-class _Fit(NamedTuple):
+class _SpectrumFit(NamedTuple):
     cost: float  # the negative log-likelihood
     exponent: float
     scene: Array
@@ -87,7 +87,7 @@ class Spectrum:
         dips = np.flatnonzero(costs == ndimage.minimum_filter1d(costs, 9))
         return [float(radii[dip]) for dip in dips[np.argsort(costs[dips])[:2]]]
 
-    def _fit(self, gains: Array, n_terms: int) -> _Fit:
+    def _fit(self, gains: Array, n_terms: int) -> _SpectrumFit:
         """Fisher scoring of ``gains * exp(scene's terms) + exp(noise's terms)``."""
         terms = self._terms[:n_terms]
         noise_terms = np.stack([np.ones(len(self)), terms[1]])
@@ -112,18 +112,18 @@ class Spectrum:
             scene, noise = parts(some)
             total = scene + noise
             slopes = np.vstack([terms[:, some] * scene, noise_terms[:, some] * noise]) / total
-            pull = slopes @ ((_TAIL + 1) / (_TAIL * total / self._power[some] + 1) - 1)
-            root = linalg.cholesky(slopes @ slopes.T * _TAIL / (_TAIL + 2) + np.eye(len(pull)))
+            score = slopes @ ((_TAIL + 1) / (_TAIL * total / self._power[some] + 1) - 1)
+            root = linalg.cholesky(slopes @ slopes.T * _TAIL / (_TAIL + 2) + np.eye(len(score)))
             bounds = np.maximum(lowest - weights, -strides), np.minimum(highest - weights, strides)
-            step = optimize.lsq_linear(root, np.linalg.solve(root.T, pull), bounds, "bvls").x
+            step = optimize.lsq_linear(root, np.linalg.solve(root.T, score), bounds, "bvls").x
             weights += step
-            if pull @ step < 0.5:  # in nats, about twice what the step gained
+            if score @ step < 0.5:  # in nats, about twice what the step gained
                 break
         scene, noise = parts(slice(None))
         total = scene + noise
         costs = np.log(total) + (_TAIL + 1) * np.log1p(self._power / (_TAIL * total))
         # The exponent is the mean over the top decade. A taper leaves every other sample its own.
-        return _Fit(costs.sum() / 2, weights[0] + weights[1] / np.log(10), scene, noise)
+        return _SpectrumFit(costs.sum() / 2, weights[0] + weights[1] / np.log(10), scene, noise)
 
 
 def _smooth_terms(radii: Array, angles: Array) -> Array:

@@ -97,7 +97,7 @@ def _spectra(image: Array, usable: Array, psf: Array, variance: float) -> _Spect
     )
 
 
-class _Fit(NamedTuple):
+class _ErrorFit(NamedTuple):
     cost: float
     scene: Array
     error: float
@@ -115,7 +115,7 @@ def _first_guess(spectra: _Spectra, ndim: int, error: float) -> Array:
     return start
 
 
-def _fit(spectra: _Spectra, start: Array, is_exact: bool) -> _Fit:
+def _fit(spectra: _Spectra, start: Array, is_exact: bool) -> _ErrorFit:
     """By Whittle's likelihood, with a heavy tail."""
     from scipy.optimize import minimize
 
@@ -141,4 +141,4 @@ def _fit(spectra: _Spectra, start: Array, is_exact: bool) -> _Fit:
     found = minimize(
         cost, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"ftol": 1e-6}
     )
-    return _Fit(found.fun, *parts(found.x)[:2], found.x)
+    return _ErrorFit(found.fun, *parts(found.x)[:2], found.x)

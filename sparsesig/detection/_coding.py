@@ -128,8 +128,8 @@ def _unshrunk(gram: Entries, correlations: Array, x: Array, labels: Array) -> Ar
     members = sparse.csc_array((shares, (np.arange(len(x)), labels)))
     normal = members.T @ gram @ members
     ridge = _RIDGE * sparse.diags_array(normal.diagonal())
-    pull = members.T @ (correlations - gram @ x)
-    return np.bincount(labels, x) + cg(normal + ridge, pull, rtol=_TOLERANCE)[0]
+    descent = members.T @ (correlations - gram @ x)
+    return np.bincount(labels, x) + cg(normal + ridge, descent, rtol=_TOLERANCE)[0]
 
 
 def _background_stds(atoms: Atoms) -> Array:

@@ -68,10 +68,10 @@ def _fits(offsets: Array, values: Array) -> tuple[Array, Array]:
     precisions = np.tile(np.eye(ndim), (count, 1, 1))
     for _ in range(_STEPS):
         moved = offsets - shifts
-        pulls = moved @ precisions
-        spot = np.exp(-np.abs(np.vecdot(moved, pulls)) / 2)[..., None]
+        log_slopes = moved @ precisions
+        spot = np.exp(-np.abs(np.vecdot(moved, log_slopes)) / 2)[..., None]
         bends = -moved[..., first] * moved[..., second] / (1 + (first == second))
-        design = np.concatenate([spot, spot * pulls, spot * bends, offsets, spot**0], -1)
+        design = np.concatenate([spot, spot * log_slopes, spot * bends, offsets, spot**0], -1)
         design *= seen[..., None]
         normal = design.mT @ design + 1e-6 * np.eye(design.shape[-1])
         solution = np.linalg.solve(normal, design.mT @ values[..., None])

@@ -81,5 +81,7 @@ def _blobs(patch: Patch, noise: float) -> Array:
     shifts = (above - below) / (2 * (2 * at - above - below) + np.finfo(float).tiny)
     stds = _STDS[scale + 1] * (_STDS[1] / _STDS[0]) ** shifts
     # Near a border, a spot merges with its mirror image, and a slope folds into a ridge.
-    room = np.min([np.minimum(p, n - 1 - p) for p, n in zip(place, shape, strict=True)], axis=0)
-    return np.array([at / stds ** (ndim / 2 - 1), stds])[:, room >= 2 * stds]
+    to_border = np.min(
+        [np.minimum(p, n - 1 - p) for p, n in zip(place, shape, strict=True)], axis=0
+    )
+    return np.array([at / stds ** (ndim / 2 - 1), stds])[:, to_border >= 2 * stds]

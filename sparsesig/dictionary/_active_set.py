@@ -16,20 +16,20 @@ from .._core.simd import LANES, load, splat, store
 CHUNK = 4 * LANES
 
 
-class Atoms(NamedTuple):
+class PaddedAtoms(NamedTuple):
     """A dictionary, with the axis of atoms padded by zeros."""
 
     columns: Array  # (features, atoms)
     gram: Array  # (atoms, atoms), or no rows if it would not pay
 
 
-class Fit(NamedTuple):
+class Pursuit(NamedTuple):
     """The state of one signal's fit. Comments give the part for atoms, then the part for slots."""
 
     basis: Array
     residual: Array  # correlation with the residual; minus the coefficients
     slope: Array  # for the lasso, what each unit of lam adds to `residual`
-    room: Array  # squared distance from the span, less a margin: only positive ones may enter
+    off_span: Array  # squared distance from the span, less a margin: only positive ones may enter
     energy: Array  # squared norm of each atom on the observed features
     active: Array  # the atom in each slot
     held: Array  # for each slot, the lasso's sign or the last feasible coefficient
@@ -40,8 +40,8 @@ class Fit(NamedTuple):
 
 
 @inlined
-def _width(fit: Fit, count: int) -> int:
-    return fit.room.size + count
+def _width(fit: Pursuit, count: int) -> int:
+    return fit.off_span.size + count
 
 
 @inlined
@@ -66,15 +66,15 @@ def _add_rows(
 
 
 @inlined
-def _absorb(fit: Fit, row: Array, width: int, along: float, turn: float, sign: float) -> None:
+def _absorb(fit: Pursuit, row: Array, width: int, along: float, turn: float, sign: float) -> None:
     """Add a basis vector's share to the fit (`sign` 1), or take it out (-1)."""
     real = row.dtype.type
     shift, tilt, signs = splat(real(sign * along)), splat(real(sign * turn)), splat(real(sign))
-    for i in range(0, fit.room.size, LANES):
+    for i in range(0, fit.off_span.size, LANES):
         entries = load(row, i)
         store(fit.residual, i, load(fit.residual, i) - shift * entries)
-        store(fit.room, i, load(fit.room, i) - signs * entries * entries)
-    for i in range(fit.room.size, width, LANES):
+        store(fit.off_span, i, load(fit.off_span, i) - signs * entries * entries)
+    for i in range(fit.off_span.size, width, LANES):
         store(fit.residual, i, load(fit.residual, i) - shift * load(row, i))
     if turn != 0:
         for i in range(0, width, LANES):
@@ -82,17 +82,17 @@ def _absorb(fit: Fit, row: Array, width: int, along: float, turn: float, sign: f
 
 
 @inlined
-def admit(fit: Fit, count: int, atom: int, margin: float) -> bool:
+def admit(fit: Pursuit, count: int, atom: int, margin: float) -> bool:
     """Find the coefficients of the basis vector that `atom` would add, or else bar the atom.
 
     Rounding errors grow with their squares, which may not exceed the inverse of `margin`.
     """
-    n_atoms, row, weights = fit.room.size, fit.basis[count], fit.weights
+    n_atoms, row, weights = fit.off_span.size, fit.basis[count], fit.weights
     distance = fit.energy[atom]
     for k in range(count):
         weights[k] = -fit.basis[k, atom]
         distance -= weights[k] * weights[k]
-    scale = row.dtype.type(1 / math.sqrt(max(distance, fit.room[atom])))
+    scale = row.dtype.type(1 / math.sqrt(max(distance, fit.off_span[atom])))
     clear(row[n_atoms:])
     for i in range(n_atoms, n_atoms + count, LANES):
         total = load(row, i)
@@ -104,14 +104,16 @@ def admit(fit: Fit, count: int, atom: int, margin: float) -> bool:
         growth += row[n_atoms + slot] ** 2 * fit.energy[fit.active[slot]]
     if growth * margin < 1:
         return True
-    fit.room[atom] = -margin * fit.energy[atom]
+    fit.off_span[atom] = -margin * fit.energy[atom]
     return False
 
 
 @inlined
-def enter(fit: Fit, atoms: Atoms, n_observed: int, count: int, lean: float) -> float:
-    """Add the atom just admitted, raise its slope by `lean`, and return the energy explained."""
-    n_atoms, row, atom = fit.room.size, fit.basis[count], fit.active[count]
+def enter(
+    fit: Pursuit, atoms: PaddedAtoms, n_observed: int, count: int, slope_change: float
+) -> float:
+    """Add the admitted atom, raise its slope by `slope_change`; return the energy explained."""
+    n_atoms, row, atom = fit.off_span.size, fit.basis[count], fit.active[count]
     if n_observed == len(atoms.columns) and len(atoms.gram):
         products = atoms.gram[atom]
     else:
@@ -123,23 +125,23 @@ def enter(fit: Fit, atoms: Atoms, n_observed: int, count: int, lean: float) -> f
     scale = row[n_atoms + count]
     _add_rows(row, products, scale, fit.basis, fit.counting[:count], fit.weights, n_atoms)
     along = fit.residual[atom] * scale
-    _absorb(fit, row, _width(fit, count + 1), along, lean * scale, 1.0)
+    _absorb(fit, row, _width(fit, count + 1), along, slope_change * scale, 1.0)
     return along * along
 
 
 @inlined
-def enter_last(fit: Fit, count: int, along: float) -> None:
+def enter_last(fit: Pursuit, count: int, along: float) -> None:
     """`enter` for the coefficients alone, when no further atom will be chosen."""
-    n_atoms, row = fit.room.size, fit.basis[count]
+    n_atoms, row = fit.off_span.size, fit.basis[count]
     for i in range(n_atoms, n_atoms + count + 1):
         fit.residual[i] -= along * row[i]
 
 
 @borrowing_kernel
-def leave(fit: Fit, count: int, slot: int) -> float:
+def leave(fit: Pursuit, count: int, slot: int) -> float:
     """Free `slot`, move the last one into it, and return the energy no longer explained."""
     basis, last, width = fit.basis, count - 1, _width(fit, count)
-    column, final, row = fit.room.size + slot, fit.room.size + last, fit.basis[count - 1]
+    column, final, row = fit.off_span.size + slot, fit.off_span.size + last, fit.basis[count - 1]
     # Rotate until only the last basis vector uses the atom.
     for k in range(last):
         other = basis[k]

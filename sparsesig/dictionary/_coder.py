@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._core.arrays import Array
 from .._core.jit import borrowing_kernel
-from ._active_set import CHUNK, Atoms, Fit
+from ._active_set import CHUNK, PaddedAtoms, Pursuit
 from ._pursuits import code_block
 
 # Signals to a call of the kernel. It is fixed, so that the bits do not depend on the workers.
@@ -60,7 +60,7 @@ class Coder:
         columns[:, : len(atoms)] = atoms.T
         n_rows = len(atoms) if use_gram and len(atoms) <= _MOST_GRAM_ATOMS else 0
         gram = _on_cache_lines(n_rows, columns.shape[1], atoms.dtype)
-        self._prepared = Atoms(columns, np.matmul(atoms[:n_rows], columns, out=gram))
+        self._prepared = PaddedAtoms(columns, np.matmul(atoms[:n_rows], columns, out=gram))
         self._squares = columns**2
         self._energies = self._squares.sum(axis=0, keepdims=True)
         self._n_slots = min(*atoms.shape, rule.n_nonzero or len(atoms))
@@ -99,14 +99,14 @@ class Coder:
         _add_atoms(signals, self.atoms, codes.values, codes.indices, codes.ends)
         return signals
 
-    def _empty_fit(self) -> Fit:
+    def _empty_fit(self) -> Pursuit:
         (n_features, n_atoms), n_slots = self._prepared.columns.shape, self._n_slots
         vectors = _on_cache_lines(n_slots + 4, n_atoms + _padded(n_slots), self.atoms.dtype)
-        return Fit(
+        return Pursuit(
             basis=vectors[4:],
             residual=vectors[0],
             slope=vectors[1],
-            room=vectors[2, :n_atoms],
+            off_span=vectors[2, :n_atoms],
             energy=vectors[3, :n_atoms],
             active=np.empty(n_slots, np.int32),
             held=np.empty(n_slots, vectors.dtype),

@@ -113,14 +113,16 @@ def _update_atoms(
             continue
         # The sphere adds curvature, and entries that were hardly seen must not run away.
         damping = max(outward, 0.0) + 0.05 * typical
-        pull = give = 0.0
+        radial_step = radial_compliance = 0.0
         for j in range(n_features):
             compliance[j] = 1 / (curvature[j] + damping)
-            pull += atom[j] * compliance[j] * step[j]
-            give += atom[j] * compliance[j] * atom[j]
+            radial_step += atom[j] * compliance[j] * step[j]
+            radial_compliance += atom[j] * compliance[j] * atom[j]
         energy = 0.0
         for j in range(n_features):
-            step[j] = atom[j] + compliance[j] * (step[j] - pull / give * atom[j])
+            step[j] = atom[j] + compliance[j] * (
+                step[j] - radial_step / radial_compliance * atom[j]
+            )
             energy += step[j] * step[j]
         for j in range(n_features):
             moved = np.float32(step[j] / math.sqrt(energy))

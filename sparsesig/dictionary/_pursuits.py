@@ -8,7 +8,7 @@ import numpy as np
 from .._core.arrays import Array
 from .._core.jit import borrowing_kernel, inlined
 from .._core.simd import LANES, Lanes, load, splat, store, where_less
-from ._active_set import Atoms, Fit, admit, clear, enter, enter_last, leave
+from ._active_set import PaddedAtoms, Pursuit, admit, clear, enter, enter_last, leave
 
 # Paths are about as long as their final support. One many times the largest support is cycling.
 _STEPS_PER_SLOT = 50
@@ -17,17 +17,17 @@ _NONE: Any = np.intp(0)
 
 
 @inlined
-def _start(fit: Fit, correlations: Array, energies: Array, margin: float) -> None:
+def _start(fit: Pursuit, correlations: Array, energies: Array, margin: float) -> None:
     usable = splat(energies.dtype.type(1 - margin))
-    for i in range(0, fit.room.size, LANES):
+    for i in range(0, fit.off_span.size, LANES):
         store(fit.residual, i, load(correlations, i))
         store(fit.energy, i, load(energies, i))
-        store(fit.room, i, load(energies, i) * usable)
-    clear(fit.residual[fit.room.size :])
+        store(fit.off_span, i, load(energies, i) * usable)
+    clear(fit.residual[fit.off_span.size :])
 
 
 @inlined
-def _winner(fit: Fit, scores: Lanes, chunks: Lanes) -> tuple[int, float]:
+def _winner(fit: Pursuit, scores: Lanes, chunks: Lanes) -> tuple[int, float]:
     """The first atom with the top score, from each lane's best score and where it was met."""
     found = fit.entries
     store(found, 0, scores)
@@ -35,7 +35,7 @@ def _winner(fit: Fit, scores: Lanes, chunks: Lanes) -> tuple[int, float]:
     top = found[0]
     for lane in range(1, LANES):
         top = max(top, found[lane])
-    atom = fit.room.size - 1
+    atom = fit.off_span.size - 1
     for lane in range(LANES):
         candidate = int(found[LANES + lane]) * LANES + lane
         atom = min(atom, candidate if found[lane] == top else atom)
@@ -43,17 +43,17 @@ def _winner(fit: Fit, scores: Lanes, chunks: Lanes) -> tuple[int, float]:
 
 
 @inlined
-def _most_useful(fit: Fit, nonnegative: bool) -> tuple[int, float]:
+def _most_useful(fit: Pursuit, nonnegative: bool) -> tuple[int, float]:
     """The atom that would explain the most energy, and that energy."""
-    real = fit.room.dtype.type
+    real = fit.off_span.dtype.type
     zero, one = splat(real(0)), splat(real(1))
     least = splat(real(0 if nonnegative else -math.inf))
     best = where = chunk = zero
-    for i in range(0, fit.room.size, LANES):
+    for i in range(0, fit.off_span.size, LANES):
         correlation = load(fit.residual, i)
         correlation = where_less(least, correlation, correlation, least)
-        room = load(fit.room, i)
-        gain = correlation * correlation / where_less(zero, room, room, zero - one)
+        off_span = load(fit.off_span, i)
+        gain = correlation * correlation / where_less(zero, off_span, off_span, zero - one)
         where = where_less(best, gain, chunk, where)
         best = where_less(best, gain, gain, best)
         chunk += one
@@ -61,18 +61,18 @@ def _most_useful(fit: Fit, nonnegative: bool) -> tuple[int, float]:
 
 
 @inlined
-def _next_to_enter(fit: Fit, nonnegative: bool, margin: float) -> tuple[int, float]:
+def _next_to_enter(fit: Pursuit, nonnegative: bool, margin: float) -> tuple[int, float]:
     """The atom whose correlation ``residual + lam * slope`` first meets a falling lam, and when."""
-    real = fit.room.dtype.type
+    real = fit.off_span.dtype.type
     zero, one, least = splat(real(0)), splat(real(1)), splat(real(margin))
     flip = splat(real(1 if nonnegative else -1))
     best = where = chunk = zero
-    for i in range(0, fit.room.size, LANES):
+    for i in range(0, fit.off_span.size, LANES):
         correlation = load(fit.residual, i)
         sign = where_less(correlation, zero, flip, one)
         closing = one - sign * load(fit.slope, i)
         knot = sign * correlation / where_less(least, closing, closing, least)
-        knot = where_less(zero, load(fit.room, i), knot, zero)
+        knot = where_less(zero, load(fit.off_span, i), knot, zero)
         where = where_less(best, knot, chunk, where)
         best = where_less(best, knot, knot, best)
         chunk += one
@@ -80,12 +80,12 @@ def _next_to_enter(fit: Fit, nonnegative: bool, margin: float) -> tuple[int, flo
 
 
 @inlined
-def _next_to_leave(fit: Fit, count: int, lam: float, margin: float) -> tuple[int, float]:
+def _next_to_leave(fit: Pursuit, count: int, lam: float, margin: float) -> tuple[int, float]:
     """The slot whose coefficient first crosses zero on the way down to `lam`, and when."""
     first, top = -1, 0.0
     for slot in range(count):
-        at_zero = fit.held[slot] * fit.residual[fit.room.size + slot]
-        rate = -fit.held[slot] * fit.slope[fit.room.size + slot]
+        at_zero = fit.held[slot] * fit.residual[fit.off_span.size + slot]
+        rate = -fit.held[slot] * fit.slope[fit.off_span.size + slot]
         if at_zero - lam * rate > margin * abs(at_zero):
             knot = at_zero / rate if rate > 0 else math.inf
             if knot > top:
@@ -95,10 +95,10 @@ def _next_to_leave(fit: Fit, count: int, lam: float, margin: float) -> tuple[int
 
 @borrowing_kernel
 def _lasso(
-    fit: Fit, atoms: Atoms, n_observed: int, lam: float, nonnegative: bool, margin: float
+    fit: Pursuit, atoms: PaddedAtoms, n_observed: int, lam: float, nonnegative: bool, margin: float
 ) -> tuple[int, bool]:
     """Follow the solution down to `lam`. Return its size and whether it is optimal."""
-    count, most, n_atoms = _NONE, min(len(fit.basis), n_observed), fit.room.size
+    count, most, n_atoms = _NONE, min(len(fit.basis), n_observed), fit.off_span.size
     optimal, lowest = False, lam * (1 + margin)
     clear(fit.slope)
     for step in range(_STEPS_PER_SLOT * most + n_atoms):
@@ -130,9 +130,9 @@ def _lasso(
 
 
 @inlined
-def _first_to_vanish(fit: Fit, count: int) -> int:
+def _first_to_vanish(fit: Pursuit, count: int) -> int:
     """Move `held` toward the least-squares fit until an entry is zero: its slot, or else -1."""
-    first, share, negated = -1, 1.0, fit.residual[fit.room.size :]
+    first, share, negated = -1, 1.0, fit.residual[fit.off_span.size :]
     for slot in range(count):
         if negated[slot] > 0:
             reach = fit.held[slot] / (fit.held[slot] + negated[slot])
@@ -145,8 +145,8 @@ def _first_to_vanish(fit: Fit, count: int) -> int:
 
 @borrowing_kernel
 def _matching_pursuit(
-    fit: Fit,
-    atoms: Atoms,
+    fit: Pursuit,
+    atoms: PaddedAtoms,
     n_observed: int,
     energy: float,
     max_error: float,
@@ -156,7 +156,7 @@ def _matching_pursuit(
     """Add atoms until the error is small enough or the slots are full. Return their number."""
     count, most = _NONE, min(len(fit.basis), n_observed)
     excess, negligible = energy - max_error**2, energy * margin**2
-    for _step in range(_STEPS_PER_SLOT * most + fit.room.size):
+    for _step in range(_STEPS_PER_SLOT * most + fit.off_span.size):
         if count == most or excess <= 0:
             break
         atom, gain = _most_useful(fit, nonnegative)
@@ -164,7 +164,7 @@ def _matching_pursuit(
             break
         if not admit(fit, count, atom, margin):
             continue
-        along = fit.residual[atom] * fit.basis[count, fit.room.size + count]
+        along = fit.residual[atom] * fit.basis[count, fit.off_span.size + count]
         if not nonnegative and (count + 1 == most or along * along >= excess):
             enter_last(fit, count, along)
             count += 1
@@ -179,14 +179,14 @@ def _matching_pursuit(
             excess += leave(fit, count, slot)
             count -= 1
     for slot in range(count):
-        fit.held[slot] = -fit.residual[fit.room.size + slot]
+        fit.held[slot] = -fit.residual[fit.off_span.size + slot]
     return count
 
 
 @borrowing_kernel
 def code_block(
-    fit: Fit,
-    atoms: Atoms,
+    fit: Pursuit,
+    atoms: PaddedAtoms,
     signals: Array,
     observed: Array,
     correlations: Array,

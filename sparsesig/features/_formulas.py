@@ -17,7 +17,7 @@ from ._terms import FUNCTIONS, Factor, Terms, factors_of
 _MOST_PAIRED_FACTORS = 1000
 
 
-class _Fit(NamedTuple):
+class _FormulaFit(NamedTuple):
     products: tuple[tuple[Factor, ...], ...]
     coefs: Array
     intercept: float
@@ -50,7 +50,7 @@ class Formula(Immutable):
     (('log(x0)',), array([3.]))
     """
 
-    def __init__(self, fit: _Fit, /) -> None:
+    def __init__(self, fit: _FormulaFit, /) -> None:
         self._products, self.coefs, self.intercept, self.error, self._n_variables = fit
         self.terms = tuple(" * ".join(map(str, product)) for product in self._products)
 
@@ -207,7 +207,9 @@ def _fitted(products: list[tuple[Factor, ...]], X: Array, y: Array) -> Formula:
     _, coefs, intercept, variance = min(fits, key=lambda fit: fit[0])
     order = np.argsort(-np.abs(coefs) * np.ptp(columns, axis=0), kind="stable")
     ranked = tuple(products[j] for j in order)
-    return Formula(_Fit(ranked, read_only(coefs[order]), intercept, variance**0.5, X.shape[1]))
+    return Formula(
+        _FormulaFit(ranked, read_only(coefs[order]), intercept, variance**0.5, X.shape[1])
+    )
 
 
 def _columns(products: Iterable[tuple[Factor, ...]], X: Array) -> Array:

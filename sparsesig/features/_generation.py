@@ -18,28 +18,28 @@ _MOST_ALIKE = 0.95  # the correlation allowed between newcomers
 _TOL, _MOST_ITERATIONS = 1e-3, 6  # the iterations are few only while the set still changes
 
 
-class Bank(NamedTuple):
+class FeatureBank(NamedTuple):
     """Features, each centred and scaled to unit variance over the samples."""
 
     parameters: Parameters
     rows: Array  # one for each feature
     spreads: Array  # the scales that were taken out
 
-    def take(self, indices: Array) -> Bank:
+    def take(self, indices: Array) -> FeatureBank:
         chosen = {name: values[indices] for name, values in self.parameters.items()}
-        return Bank(chosen, self.rows[indices], self.spreads[indices])
+        return FeatureBank(chosen, self.rows[indices], self.spreads[indices])
 
-    def joined(self, other: Bank) -> Bank:
+    def joined(self, other: FeatureBank) -> FeatureBank:
         both = {
             name: np.concatenate([values, other.parameters[name]])
             for name, values in self.parameters.items()
         }
         rows = np.concatenate([self.rows, other.rows])
-        return Bank(both, rows, np.append(self.spreads, other.spreads))
+        return FeatureBank(both, rows, np.append(self.spreads, other.spreads))
 
 
-class Fit(NamedTuple):
-    bank: Bank
+class FeatureFit(NamedTuple):
+    bank: FeatureBank
     x: Array
 
     @property
@@ -52,18 +52,18 @@ class Generator:
         self._family, self._X, self._count, self._rng = family, X, count, rng
         self._prepared: Any = family._prepare(X)
 
-    def empty(self, loss: Loss) -> Fit:
+    def empty(self, loss: Loss) -> FeatureFit:
         bank = self._bank(self._family._draw(self._X, 1, self._rng))
-        return Fit(bank.take(np.zeros(0, np.intp)), np.zeros((0, *loss.shape[1:])))
+        return FeatureFit(bank.take(np.zeros(0, np.intp)), np.zeros((0, *loss.shape[1:])))
 
-    def candidates(self, fit: Fit, loss: Loss) -> tuple[Bank, Array]:
+    def candidates(self, fit: FeatureFit, loss: Loss) -> tuple[FeatureBank, Array]:
         """New features, and the lam below which each violates the stability condition.
 
         Half are fresh draws. The rest lie near the best of those, and near the active features.
         """
         gradient = loss._gradient(fit.prediction).reshape(loss.shape[0], -1)
 
-        def thresholds(bank: Bank) -> Array:
+        def thresholds(bank: FeatureBank) -> Array:
             return np.linalg.norm(bank.rows @ gradient, axis=1)
 
         fresh = self._bank(self._family._draw(self._X, self._count - self._count // 2, self._rng))
@@ -71,7 +71,7 @@ class Generator:
         bank = fresh.joined(self._near(seeds, self._count // 2)) if self._count > 1 else fresh
         return bank, thresholds(bank)
 
-    def improved(self, fit: Fit, loss: Loss, lam: float) -> tuple[Fit, float]:
+    def improved(self, fit: FeatureFit, loss: Loss, lam: float) -> tuple[FeatureFit, float]:
         """One round, and the largest threshold that it saw over lam."""
         bank, thresholds = self.candidates(fit, loss)
         waiting, admitted = np.where(thresholds > lam, thresholds, 0), np.zeros(0, np.intp)
@@ -79,10 +79,10 @@ class Generator:
             admitted = np.append(admitted, best := waiting.argmax())
             waiting[np.abs(bank.rows @ bank.rows[best]) > _MOST_ALIKE * len(self._X)] = 0
         x = np.concatenate([fit.x, np.zeros((len(admitted), *fit.x.shape[1:]))])
-        grown = Fit(fit.bank.joined(bank.take(admitted)), x)
+        grown = FeatureFit(fit.bank.joined(bank.take(admitted)), x)
         return refitted(grown, loss, lam), float(thresholds.max()) / lam
 
-    def _near(self, seeds: Bank, count: int) -> Bank:
+    def _near(self, seeds: FeatureBank, count: int) -> FeatureBank:
         """A short step toward another draw needs no units, and stays within the family."""
         picked, moved = self._rng.integers(len(seeds.rows), size=count), {}
         reach = 0.01 * 30 ** self._rng.random(count)
@@ -91,7 +91,7 @@ class Generator:
             moved[name] = start + (steps * (far - start).T).T
         return self._bank(moved)
 
-    def _bank(self, parameters: Parameters) -> Bank:
+    def _bank(self, parameters: Parameters) -> FeatureBank:
         values = np.asarray(self._family._evaluate(self._prepared, parameters), float)
         expected = len(self._X), len(next(iter(parameters.values())))
         if values.shape != expected or not np.isfinite(values).all():
@@ -101,10 +101,10 @@ class Generator:
         spreads = np.sqrt(np.einsum("ij,ij->i", rows, rows) / len(values))
         spreads[spreads <= 1e-10 * np.abs(means)] = np.inf  # a constant, up to rounding
         rows /= spreads[:, None]
-        return Bank(parameters, rows, spreads)
+        return FeatureBank(parameters, rows, spreads)
 
 
-def refitted(fit: Fit, loss: Loss, lam: float, *, final: bool = False) -> Fit:
+def refitted(fit: FeatureFit, loss: Loss, lam: float, *, final: bool = False) -> FeatureFit:
     """Solve on the bank, and drop the features that end at zero."""
     if not len(fit.x):
         return fit
@@ -114,4 +114,4 @@ def refitted(fit: Fit, loss: Loss, lam: float, *, final: bool = False) -> Fit:
     max_iter = None if final else _MOST_ITERATIONS
     x = run(choose(problem), problem, x0=fit.x, tol=_TOL, max_iter=max_iter, quiet=not final).x
     active = np.flatnonzero(x.reshape(len(x), -1).any(axis=1))
-    return Fit(fit.bank.take(active), x[active])
+    return FeatureFit(fit.bank.take(active), x[active])

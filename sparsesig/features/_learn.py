@@ -20,7 +20,7 @@ from ..losses._internal import (
     winners,
 )
 from ._families import Family, Parameters
-from ._generation import Fit, Generator, refitted
+from ._generation import FeatureFit, Generator, refitted
 
 _log = logging.getLogger(__name__)
 _DESCENT = 0.7  # the ratio of one lam to the last
@@ -224,16 +224,16 @@ class _Search:
     most: int
     on_round: Callable[[], object]
 
-    def round(self, fit: Fit, loss: Loss, lam: float) -> tuple[Fit, float]:
+    def round(self, fit: FeatureFit, loss: Loss, lam: float) -> tuple[FeatureFit, float]:
         self.on_round()
         return self.source.improved(fit, loss, lam)
 
-    def start(self, loss: Loss) -> tuple[Fit, float]:
+    def start(self, loss: Loss) -> tuple[FeatureFit, float]:
         """No features, and about the lam at which the first enters."""
         fit = self.source.empty(loss)
         return fit, float(self.source.candidates(fit, loss)[1].max()) or 1.0
 
-    def approached(self, loss: Loss, target: float) -> tuple[Fit, float]:
+    def approached(self, loss: Loss, target: float) -> tuple[FeatureFit, float]:
         """Lower lam in stages, so that few features are ever admitted in vain."""
         fit, lam = self.start(loss)
         for _ in range(_MOST_STAGES):
@@ -243,7 +243,7 @@ class _Search:
                 return fit, lam
         return fit, target
 
-    def validated(self, loss: Loss, held_out: Array) -> tuple[Fit, float]:
+    def validated(self, loss: Loss, held_out: Array) -> tuple[FeatureFit, float]:
         """The last stage to lower the held-out loss, and its lam scaled to all the samples."""
         train, test = loss._weighted(1.0 * ~held_out), loss._weighted(1.0 * held_out)
         assert train is not None
@@ -265,14 +265,16 @@ class _Search:
                 break
         return best[0], best[1] / float(np.mean(~held_out))
 
-    def settled(self, fit: Fit, loss: Loss, lam: float, max_iter: int) -> tuple[Fit, float, float]:
-        fit, calm = refitted(fit, loss, lam), 0
+    def settled(
+        self, fit: FeatureFit, loss: Loss, lam: float, max_iter: int
+    ) -> tuple[FeatureFit, float, float]:
+        fit, stable_rounds = refitted(fit, loss, lam), 0
         for _ in range(max_iter):
             fit, violation = self.round(fit, loss, lam)
             if len(fit.x) > self.most:
-                lam, calm = lam * (len(fit.x) / self.most) ** 0.5 * _STABLE, 0
+                lam, stable_rounds = lam * (len(fit.x) / self.most) ** 0.5 * _STABLE, 0
                 fit = refitted(fit, loss, lam)
-            elif (calm := calm + 1 if violation <= _STABLE else 0) == 2:
+            elif (stable_rounds := stable_rounds + 1 if violation <= _STABLE else 0) == 2:
                 break
         while len((fit := refitted(fit, loss, lam, final=True)).x) > self.most:
             lam *= 1.1

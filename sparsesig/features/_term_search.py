@@ -25,7 +25,7 @@ class TermSearch:
     """
 
     def __init__(self, terms: Terms, y: Array) -> None:
-        self._terms, self._y, self._pulls = terms, y, terms._adjoint(y)
+        self._terms, self._y, self._correlations = terms, y, terms._adjoint(y)
         self._overlaps = lru_cache(32)(lambda j: terms._adjoint(self._columns((j,))[:, 0]))
         self._extensions: dict[Support, Support] = {}
 
@@ -84,15 +84,15 @@ class TermSearch:
     def _extended(self, support: Support) -> Support:
         """With the term that does most for the score, if any is independent of these."""
         if support not in self._extensions:
-            left, pulls, squares = np.ones(self._terms.in_shape), self._pulls, 1.0
+            left, correlations, squares = np.ones(self._terms.in_shape), self._correlations, 1.0
             if support:
                 basis, triangle = np.linalg.qr(self._columns(support))
                 overlaps = np.array([self._overlaps(j) for j in support])
                 inside, explained = np.linalg.pinv(triangle.T) @ overlaps, self._y @ basis
                 left -= np.einsum("ij,ij->j", inside, inside)
-                pulls, squares = pulls - explained @ inside, 1 - explained @ explained
+                correlations, squares = correlations - explained @ inside, 1 - explained @ explained
                 left[list(support)] = 0
-            after = squares - pulls**2 / np.maximum(left, _INDEPENDENT)
+            after = squares - correlations**2 / np.maximum(left, _INDEPENDENT)
             scores = np.where(left > _INDEPENDENT, self._misfit(after) + self._terms.prices, np.inf)
             added = [int(scores.argmin())] if scores.min() < np.inf else []
             self._extensions[support] = tuple(sorted([*support, *added]))

@@ -86,8 +86,8 @@ class SquaredHinge(_Binary):
         return 2.0 * (self.y * z < 1)
 
     def _conjugate_terms(self, u: Array) -> Array:
-        pull = -self.y * u
-        return np.where(within(pull, 0, np.inf), pull * (pull / 4 - 1), np.inf)
+        multiplier = -self.y * u
+        return np.where(within(multiplier, 0, np.inf), multiplier * (multiplier / 4 - 1), np.inf)
 
     def _proxes(self, v: Array, steps: Array | float) -> Array:
         return v - steps / (1 + 2 * steps) * self._slopes(v)

@@ -59,7 +59,7 @@ class LeastSquares(SampleLoss):
 
 
 class Huber(SampleLoss):
-    """Least squares for residuals up to `delta`, and linear beyond, so that outliers pull less.
+    """Least squares for residuals up to `delta`, and linear beyond, so that outliers count less.
 
     Parameters
     ----------

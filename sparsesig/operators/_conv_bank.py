@@ -10,7 +10,7 @@ from scipy import fft
 
 from .._core.arrays import Array, Shape, aligned_empty
 from .._core.simd import LANES
-from ._conv_blocks import Blocks, Window, blocks_for
+from ._conv_blocks import OverlapSave, Window, blocks_for
 from ._conv_fft import Transform
 
 _LARGEST_TABLE = 2**25  # entries; past it, inner products are summed as they are needed
@@ -110,7 +110,7 @@ class Bank:
         blocks.run(fill, image.dtype, 2 * FFT_COST * maps.size)
         return image
 
-    def _spectra(self, blocks: Blocks, dtype: np.dtype[Any], flipped: bool) -> list[Array]:
+    def _spectra(self, blocks: OverlapSave, dtype: np.dtype[Any], flipped: bool) -> list[Array]:
         """Of each two atoms, as the real and the imaginary part of one."""
         key = blocks.sides, dtype, flipped
         if (spectra := self._known_spectra.get(key)) is None:

@@ -21,7 +21,7 @@ Window = tuple[slice, ...]
 _LENGTH_IN_CACHE = 2**14
 
 
-class Blocks(NamedTuple):
+class OverlapSave(NamedTuple):
     """Each gives `steps` pixels of an image of `shape`, from `sides` pixels of a padded one."""
 
     shape: Shape
@@ -61,7 +61,7 @@ class Blocks(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def blocks_for(shape: Shape, size: Shape) -> Blocks:
+def blocks_for(shape: Shape, size: Shape) -> OverlapSave:
     """The cheapest cut of an image for atoms of `size`. Longer transforms cost more per sample."""
     overlaps, counts = np.subtract(size, 1), np.ones(len(shape), int)
     best, least = None, math.inf
@@ -70,7 +70,7 @@ def blocks_for(shape: Shape, size: Shape) -> Blocks:
         sides = (steps + overlaps).tolist()
         length = max(1 << (math.prod(sides) - 1).bit_length(), SHORTEST)
         if (cost := counts.prod() * length**1.35) < least:
-            best, least = Blocks(shape, tuple(steps.tolist()), tuple(sides), length), cost
+            best, least = OverlapSave(shape, tuple(steps.tolist()), tuple(sides), length), cost
         if length <= _LENGTH_IN_CACHE or np.all(steps <= size):
             assert best is not None
             return best

@@ -27,7 +27,7 @@ class Conditions(NamedTuple):
     active: Array
 
 
-class Blocks(NamedTuple):
+class CoordinateBlocks(NamedTuple):
     """Some groups of a penalty, in the form that coordinate descent takes."""
 
     entries: Array  # flat indices of x, group after group
@@ -162,12 +162,12 @@ class Penalty(Immutable, ABC):
         """For a sum over disjoint groups, how stable each is under the loss's `gradient`."""
         return None
 
-    def _blocks(self, groups: Array, shape: Shape) -> Blocks | None:
+    def _blocks(self, groups: Array, shape: Shape) -> CoordinateBlocks | None:
         """The restriction to these groups, which are flat indices into the `Conditions`."""
         return None
 
     def _shortlist(self, x: Array, gradient: Array, share: float) -> Array | None:
-        """For a sum over single entries, a mask of those in use or pulled `share` of the way in."""
+        """For a sum over single entries, a mask of those in use or at `share` of entering."""
         return None
 
     def _restricted(self, entries: Array, shape: Shape) -> Penalty | None:

@@ -57,12 +57,14 @@ class ElasticNet(Separable):
         strengths = self._strengths(correlation.shape)
         if self._mu and not strengths.all():
             return None
-        return float(ratio(self._pull(correlation).ravel(), strengths).max())
+        return float(ratio(self._allowed_sizes(correlation).ravel(), strengths).max())
 
     def _conjugate(self, correlation: Array) -> float | None:
         if self._mu == 0:
             return None
-        excess = np.maximum(self._pull(correlation).ravel() - self._strengths(correlation.shape), 0)
+        excess = np.maximum(
+            self._allowed_sizes(correlation).ravel() - self._strengths(correlation.shape), 0
+        )
         return float(np.sum(excess**2)) / (2 * self._mu)
 
 

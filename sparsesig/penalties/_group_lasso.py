@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._core.arrays import Array, Shape, as_array
-from ._base import Blocks, Conditions, ratio
+from ._base import Conditions, CoordinateBlocks, ratio
 from ._groups import Groups, MixedNorm
 
 _MOST_NEWTON_STEPS = 100
@@ -85,7 +85,7 @@ class GroupLasso(MixedNorm):
     def _conditions(self, x: Array, gradient: Array) -> Conditions | None:
         return super()._conditions(x, gradient) if self._eigenvalues.all() else None
 
-    def _blocks(self, groups: Array, shape: Shape) -> Blocks | None:
+    def _blocks(self, groups: Array, shape: Shape) -> CoordinateBlocks | None:
         blocks = super()._blocks(groups, shape)
         if blocks is None or not self._eigenvalues.all():
             return None

@@ -15,8 +15,8 @@ from .._core.arrays import Array, Shape, read_only, real_dtype
 from .._core.checks import Axes, as_axes, as_integer, as_nonnegative, as_number
 from . import _kernels
 from ._base import (
-    Blocks,
     Conditions,
+    CoordinateBlocks,
     Penalty,
     Reweighting,
     as_weights,
@@ -29,7 +29,7 @@ from ._base import (
 Groups: TypeAlias = int | Sequence[int] | Sequence[Sequence[int]] | Array
 
 
-class Layout(NamedTuple):
+class GroupLayout(NamedTuple):
     order: Array  # the flat indices of x, group after group
     starts: Array
 
@@ -131,10 +131,10 @@ class MixedNorm(Penalty):
 
     def _conditions(self, x: Array, gradient: Array) -> Conditions | None:
         layout, strengths = self._layout(x.shape), self._strengths(x.shape)
-        norms, pulls = self._norms(x), self._dual_norms(gradient)
+        norms, dual_norms = self._norms(x), self._dual_norms(gradient)
         weights = np.ones(()) if self._weights is None else self._weights
-        thresholds = np.where(weights > 0, ratio(pulls, weights), np.inf)
-        violations = np.maximum(pulls - strengths, 0)
+        thresholds = np.where(weights > 0, ratio(dual_norms, weights), np.inf)
+        violations = np.maximum(dual_norms - strengths, 0)
         if 1 < self._p < math.inf:
             factors = layout.restored(layout.spread(self._flat(strengths, x.shape)), x.shape)
             on = self._dual_norms(gradient + factors * self._normals(x, norms))
@@ -143,12 +143,12 @@ class MixedNorm(Penalty):
             on = np.maximum(violations, strengths + ratio(along.reshape(norms.shape), norms))
         return Conditions(thresholds, np.where(norms > 0, on, violations), norms > 0)
 
-    def _blocks(self, groups: Array, shape: Shape) -> Blocks | None:
+    def _blocks(self, groups: Array, shape: Shape) -> CoordinateBlocks | None:
         layout, strengths = self._layout(shape), self._flat(self._strengths(shape), shape)[groups]
         sizes = np.diff(layout.starts)[groups]
         starts = np.append(0, np.cumsum(sizes))
         places = np.arange(starts[-1]) + np.repeat(layout.starts[groups] - starts[:-1], sizes)
-        return Blocks(
+        return CoordinateBlocks(
             layout.order[places],
             starts,
             strengths,
@@ -211,15 +211,15 @@ class MixedNorm(Penalty):
         axes = as_axes(self._axis, len(shape))
         return tuple(n for axis, n in enumerate(shape) if axis not in axes)
 
-    def _layout(self, shape: Shape) -> Layout:
+    def _layout(self, shape: Shape) -> GroupLayout:
         return self._cached(shape, lambda: self._make_layout(shape))
 
-    def _make_layout(self, shape: Shape) -> Layout:
+    def _make_layout(self, shape: Shape) -> GroupLayout:
         indices = np.arange(math.prod(shape)).reshape(shape)
         if self._groups is None:
             axes, count = as_axes(self._axis, len(shape)), math.prod(self._group_shape(shape))
             order = np.moveaxis(indices, axes, range(-len(axes), 0)).ravel()
-            return Layout(order, np.arange(count + 1) * (indices.size // count))
+            return GroupLayout(order, np.arange(count + 1) * (indices.size // count))
         if isinstance(self._groups, int):
             if shape[0] % self._groups:
                 raise ValueError(f"groups of {self._groups} do not divide x's length, {shape[0]}")
@@ -231,7 +231,7 @@ class MixedNorm(Penalty):
                 f"groups must hold each of x's {shape[0]} indices exactly once; "
                 "to leave some unpenalised, give their group a weight of zero"
             )
-        return Layout(indices[rows].ravel(), np.append(0, np.cumsum(sizes)) * indices[0].size)
+        return GroupLayout(indices[rows].ravel(), np.append(0, np.cumsum(sizes)) * indices[0].size)
 
 
 def _norms_of_runs(values: Array, starts: Array, p: float) -> Array:

@@ -44,9 +44,9 @@ def shrink(code: int, u: float, step: float, lam: float, first: float, second: f
 def _shrink_power(u: float, cut: float, p: float, eps: float) -> float:
     z = u
     for _ in range(_MOST_STEPS):  # Newton's method falls monotonically to the largest root
-        pull = cut * p * (z + eps) ** (p - 1)
-        slope = 1 - (1 - p) * pull / (z + eps)
-        change = (z + pull - u) / slope
+        shrinkage = cut * p * (z + eps) ** (p - 1)
+        slope = 1 - (1 - p) * shrinkage / (z + eps)
+        change = (z + shrinkage - u) / slope
         z -= change
         if slope <= 0 or z <= 0:
             return 0.0
@@ -114,32 +114,35 @@ def shrink_group(v: Array, cut: float, p: float) -> None:
     if cut == 0:
         return
     q = 1.0 if p == math.inf else p / (p - 1)
-    pull = group_norm(v, q)
-    if pull <= cut:
+    dual_norm = group_norm(v, q)
+    if dual_norm <= cut:
         for i in range(len(v)):
             v[i] = 0.0
     elif p in (1.0, 2.0, math.inf):
         level = water_level(v, cut) if p == math.inf else 0.0
         for i in range(len(v)):
             u = abs(v[i])
-            z = max(u - cut, 0.0) if p == 1 else u * (1 - cut / pull) if p == 2 else min(u, level)
+            if p == 1:
+                z = max(u - cut, 0.0)
+            else:
+                z = u * (1 - cut / dual_norm) if p == 2 else min(u, level)
             v[i] = math.copysign(z, v[i])
     else:
-        _shrink_any_norm(v, cut, pull, p, q)
+        _shrink_any_norm(v, cut, dual_norm, p, q)
 
 
 @exact_kernel
-def _shrink_any_norm(v: Array, cut: float, pull: float, p: float, q: float) -> None:
+def _shrink_any_norm(v: Array, cut: float, dual_norm: float, p: float, q: float) -> None:
     """Find c such that ``z + c z**(p - 1) = u`` removes a part of q-norm `cut`.
 
-    Both equations are solved for logarithms, in units of `pull`, so that no p overflows.
+    Both equations are solved for logarithms, in units of `dual_norm`, so that no p overflows.
     """
-    target = math.log(cut / pull)
-    log_c = low = target - (p - 1) * math.log(group_norm(v, p) / pull)
+    target = math.log(cut / dual_norm)
+    log_c = low = target - (p - 1) * math.log(group_norm(v, p) / dual_norm)
     high, removed, kept = math.inf, np.empty(len(v)), np.empty(len(v))
     for _ in range(_MOST_STEPS):
         for i in range(len(v)):
-            kept[i], removed[i] = _split(abs(v[i]) / pull, log_c, p)
+            kept[i], removed[i] = _split(abs(v[i]) / dual_norm, log_c, p)
         size, slope = group_norm(removed, q), 0.0
         for i in range(len(v)):
             if kept[i] > 0:
@@ -152,7 +155,7 @@ def _shrink_any_norm(v: Array, cut: float, pull: float, p: float, q: float) -> N
         if not low < log_c < high:
             log_c = (low + high) / 2 if high < math.inf else low + p
     for i in range(len(v)):
-        v[i] = math.copysign(pull * kept[i], v[i])
+        v[i] = math.copysign(dual_norm * kept[i], v[i])
 
 
 @exact_kernel

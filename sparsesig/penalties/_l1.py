@@ -61,11 +61,13 @@ class L1(Separable):
     def _dual_norm(self, correlation: Array) -> float:
         if self.lam == 0:
             return 0.0
-        pull = correlation.ravel() if self._nonnegative else np.abs(correlation).ravel()
+        magnitudes = correlation.ravel() if self._nonnegative else np.abs(correlation).ravel()
         if self._weights is not None:
             weights = self._weights_for(correlation)
-            pull = np.divide(pull, weights, out=np.zeros_like(pull), where=weights > 0)
-        return max(float(pull.max()), 0.0) / self.lam
+            magnitudes = np.divide(
+                magnitudes, weights, out=np.zeros_like(magnitudes), where=weights > 0
+            )
+        return max(float(magnitudes.max()), 0.0) / self.lam
 
     def _reweighted(self, x: Array, rule: Reweighting) -> Penalty:
         return self._with(

@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike
 from .._core.arrays import Array, Shape
 from .._core.checks import as_nonnegative
 from . import _kernels
-from ._base import Blocks, Conditions, Penalty, as_weights, require_broadcast, with_magnitudes
+from ._base import (
+    Conditions,
+    CoordinateBlocks,
+    Penalty,
+    as_weights,
+    require_broadcast,
+    with_magnitudes,
+)
 
 
 class Separable(Penalty):
@@ -51,7 +58,7 @@ class Separable(Penalty):
         return self._entry_prox(v, np.array([step], float))
 
     def _entry_prox(self, v: Array, steps: Array) -> Array:
-        old = self._pull(v)
+        old = self._allowed_sizes(v)
         new = np.array(old, float).ravel()
         strengths = self._strengths(v.shape)
         _kernels.shrink_all(self._code, new, steps.ravel(), strengths, self._parameters())
@@ -64,13 +71,13 @@ class Separable(Penalty):
         return free if free.any() else None
 
     def _conditions(self, x: Array, gradient: Array) -> Conditions:
-        pull, strengths = self._pull(-gradient).ravel(), self._strengths(x.shape)
+        correlations, strengths = self._allowed_sizes(-gradient).ravel(), self._strengths(x.shape)
         with np.errstate(invalid="ignore", divide="ignore"):
             entry = self._slope_at_zero()
             weights = 1.0 if self._weights is None else self._flat_weights(x.shape)
-            thresholds = np.where(weights * entry > 0, pull / (weights * entry), np.inf)
+            thresholds = np.where(weights * entry > 0, correlations / (weights * entry), np.inf)
             barrier = strengths if entry == 1 else np.where(strengths > 0, strengths * entry, 0)
-        violations, active = np.maximum(pull - barrier, 0), x != 0
+        violations, active = np.maximum(correlations - barrier, 0), x != 0
         on = np.flatnonzero(active)
         values = x.ravel()[on]
         slopes = self._slope(np.abs(values), strengths[on])
@@ -79,10 +86,10 @@ class Separable(Penalty):
             violations[on[values < 0]] = np.inf
         return Conditions(thresholds.reshape(x.shape), violations.reshape(x.shape), active)
 
-    def _blocks(self, groups: Array, shape: Shape) -> Blocks:
+    def _blocks(self, groups: Array, shape: Shape) -> CoordinateBlocks:
         strengths = self._strengths(shape)[groups]
         starts = np.arange(len(groups) + 1)
-        return Blocks(
+        return CoordinateBlocks(
             groups,
             starts,
             strengths,
@@ -112,7 +119,7 @@ class Separable(Penalty):
         on = values != 0  # zeros cost nothing, even at an infinite weight
         return float(self._rho(np.abs(values[on]).astype(float), strengths[on]).sum())
 
-    def _pull(self, v: Array) -> Array:
+    def _allowed_sizes(self, v: Array) -> Array:
         """The magnitudes, in the directions that are allowed."""
         return np.maximum(v, 0) if self._nonnegative else np.abs(v)
 

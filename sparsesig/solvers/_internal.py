@@ -1,13 +1,13 @@
 """What the other packages may use besides the public names. It is no promise to users."""
 
-from ._basis_pursuit import inverse_magnitudes
-from ._homotopy import Homotopy
-from ._linear import conjugate_gradients
+from ._framework.linear import conjugate_gradients
+from ._framework.problem import Problem
 from ._methods import ACTIVE_SET, FISTA, choose, run
-from ._paths import lam_grid
-from ._problem import Problem
-from ._sampling import Folds
-from ._selection import Search
+from ._model_selection.paths import lam_grid
+from ._model_selection.sampling import Folds
+from ._model_selection.selection import Search
+from ._pursuits.basis_pursuit import inverse_magnitudes
+from ._pursuits.homotopy import Homotopy
 
 __all__ = [
     "ACTIVE_SET",

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
-from ._active_set import active_set_iterates, active_set_obstacle
-from ._columns import knows_columns, knows_gram
-from ._driver import Callback, Iterate, Result, drive
-from ._fista import fista_iterates, fista_obstacle
-from ._majorisation import majorisation_iterates, majorisation_obstacle
-from ._primal_dual import primal_dual_iterates, primal_dual_obstacle
-from ._problem import Point, Problem
-from ._proximal import proximal_iterates
-from ._rounding import Rounding
+from ._first_order.fista import fista_iterates, fista_obstacle
+from ._first_order.majorisation import majorisation_iterates, majorisation_obstacle
+from ._first_order.primal_dual import primal_dual_iterates, primal_dual_obstacle
+from ._first_order.proximal import proximal_iterates
+from ._framework.columns import knows_columns, knows_gram
+from ._framework.driver import Callback, Iterate, Result, drive
+from ._framework.problem import Point, Problem
+from ._framework.rounding import Rounding
+from ._working_sets.active_set import active_set_iterates, active_set_obstacle
 
 
 class Method(NamedTuple):

@@ -8,9 +8,9 @@ from .._core.threads import using_workers
 from ..losses import Loss
 from ..operators._internal import OperatorLike
 from ..penalties import Penalty
-from ._driver import Callback, Result
+from ._framework.driver import Callback, Result
+from ._framework.problem import Problem
 from ._methods import ACTIVE_SET, FISTA, PRIMAL_DUAL, REWEIGHTED_L1, Method, checked, choose, run
-from ._problem import Problem
 
 _log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from scipy import special
 
 from .._core.arrays import Array
 from ._evidence import BLEND_RADIUS, crowding
-from ._fit import Fit
+from ._fit import SpikeFit
 from ._newton import curvatures
 
 _FEWEST_SPIKES = 30
@@ -29,7 +29,7 @@ _SURE = 0.55
 _NEAREST = 0.15  # in widths, from a blend's centre
 
 
-def split_blends(fit: Fit) -> None:
+def split_blends(fit: SpikeFit) -> None:
     """Replace each probable blend by equal spikes in a row, along the way in which it is widest."""
     if len(fit) < _FEWEST_SPIKES or (odds := _blend_odds(fit)) < _SPARSE:
         return
@@ -49,7 +49,7 @@ def split_blends(fit: Fit) -> None:
     fit.add(np.clip(places, *problem.limits.T), np.ones(len(places)), amplitudes)
 
 
-def _blend_odds(fit: Fit) -> float:
+def _blend_odds(fit: SpikeFit) -> float:
     """The chance that a spike holds one more source, from how the spikes lie around each other.
 
     Sources on filaments meet far more often than as many that are spread evenly.

@@ -5,7 +5,7 @@ The lasso would tile it with spikes as close as the model can tell apart, at a g
 
 import numpy as np
 
-from ._fit import Fit
+from ._fit import SpikeFit
 
 _FEWEST_LINES, _FEWEST_SPOTS = 40, 100
 # How near the fourth neighbour of a packed spike is, in widths. The lines of a continuum come
@@ -16,7 +16,7 @@ _FEWEST_TILES, _FAINT = 8, 4.0  # spikes, and their correlation over lam
 _STRUCTURE = 1.5  # white noise gives 0.5
 
 
-def is_packed(fit: Fit) -> bool:
+def is_packed(fit: SpikeFit) -> bool:
     """Whether many of the spikes lie as close together as those that imitate a continuum."""
     problem = fit.problem
     fewest, share, near = (
@@ -30,7 +30,7 @@ def is_packed(fit: Fit) -> bool:
     return bool(np.count_nonzero(distances < near) >= max(fewest, share * len(fit)))
 
 
-def is_hopeless(fit: Fit, maxima: list[float]) -> bool:
+def has_stalled(fit: SpikeFit, maxima: list[float]) -> bool:
     """Whether the search should stop, given the certificate's maxima so far."""
     if maxima[-1] < 1.5:
         return False
@@ -43,7 +43,7 @@ def is_hopeless(fit: Fit, maxima: list[float]) -> bool:
     )
 
 
-def may_be_tiling(fit: Fit, lam: float) -> bool:
+def may_be_tiling(fit: SpikeFit, lam: float) -> bool:
     """Whether many spikes might stand in for a background that is too stiff."""
     problem = fit.problem
     if not problem.is_local:
@@ -55,7 +55,7 @@ def may_be_tiling(fit: Fit, lam: float) -> bool:
     )
 
 
-def _has_hollows(fit: Fit) -> bool:
+def _has_hollows(fit: SpikeFit) -> bool:
     """Whether the residual holds dark structure, which no bright spikes can ever explain."""
     problem, model = fit.problem, fit.problem.model
     if not model.nonnegative or len(fit) < _FEWEST_SPOTS:

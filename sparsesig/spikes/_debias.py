@@ -4,7 +4,7 @@ import numpy as np
 
 from .._core.arrays import Array
 from ._evidence import PairEvidence
-from ._fit import Fit
+from ._fit import SpikeFit
 from ._graph import form_groups, local_minima
 from ._information import uncertainties
 from ._newton import curvatures
@@ -19,7 +19,7 @@ _ALIAS = 0.3  # the coherence at which distant atoms can stand in for each other
 _UNRESOLVED = 3.0  # standard errors
 
 
-def debias_fit(fit: Fit, lam: float, unit: float) -> None:
+def debias_fit(fit: SpikeFit, lam: float, unit: float) -> None:
     """Slide without the penalty, and let the likelihood say which close pairs are real.
 
     The penalty sees only the total of a pair. Its shrinkage hides some pairs that the data do
@@ -41,7 +41,7 @@ def debias_fit(fit: Fit, lam: float, unit: float) -> None:
     slide(fit, 0.0, _FINE * lam, 30)
 
 
-def standard_errors(fit: Fit, sigma: float) -> tuple[Array, Array, Array]:
+def standard_errors(fit: SpikeFit, sigma: float) -> tuple[Array, Array, Array]:
     """Errors of positions and amplitudes from the Fisher information, and who is unresolved."""
     problem = fit.problem
     pairs, distances = links(fit)
@@ -57,13 +57,13 @@ def standard_errors(fit: Fit, sigma: float) -> tuple[Array, Array, Array]:
     return in_widths * problem.model.width, errors[:, 0], unresolved
 
 
-def _uncertainties(fit: Fit, pairs: Array, group_size: int) -> tuple[Array, Array]:
+def _uncertainties(fit: SpikeFit, pairs: Array, group_size: int) -> tuple[Array, Array]:
     size = group_size if fit.problem.is_local else 8 * group_size
     members, starts = form_groups(np.ones(len(fit), bool), pairs, size)
     return uncertainties(layout(fit, fit.weights), members, starts, fit.problem.widths)
 
 
-def _split_wide(fit: Fit, least: Array) -> bool:
+def _split_wide(fit: SpikeFit, least: Array) -> bool:
     """Halve each spike that looks wider than an atom, along the direction in which it does."""
     problem = fit.problem
     moments = fit.moments(fit.residual, fit.weights, problem.n_terms)
@@ -82,7 +82,7 @@ def _split_wide(fit: Fit, least: Array) -> bool:
     return bool(len(wide))
 
 
-def _drop_needless(fit: Fit, least: float, evidence: PairEvidence | None) -> bool:
+def _drop_needless(fit: SpikeFit, least: float, evidence: PairEvidence | None) -> bool:
     """Remove spikes whose loss would raise the squared residual by less than `least`."""
     pairs, distances = links(fit)
     costs = fit.amplitudes**2 * _uncertainties(fit, pairs, 16)[1]
@@ -115,7 +115,7 @@ def _drop_needless(fit: Fit, least: float, evidence: PairEvidence | None) -> boo
     return bool(going.any())
 
 
-def _coherences(fit: Fit) -> Array:
+def _coherences(fit: SpikeFit) -> Array:
     """How alike each two atoms are, at their best phase. Gaps in a record make far ones alike."""
     atoms = fit.atoms[:, 0] * fit.weights
     products = atoms @ atoms.T

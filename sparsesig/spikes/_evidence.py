@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._core.arrays import Array
-from ._fit import Fit
+from ._fit import SpikeFit
 
 _FEWEST_SPIKES = 30  # to learn the spread of amplitudes from
 BLEND_RADIUS = 0.8  # in widths: closer sources usually look like one
@@ -22,7 +22,7 @@ class PairEvidence:
     as bright as the rest is probably two.
     """
 
-    def __init__(self, fit: Fit, least_variance: float) -> None:
+    def __init__(self, fit: SpikeFit, least_variance: float) -> None:
         self._noise_slope, self._typical_light = _shot_noise(fit, least_variance)
         logs = np.log(fit.amplitudes)
         low, self._centre, high = np.quantile(logs, [0.16, 0.45, 0.7])
@@ -35,7 +35,7 @@ class PairEvidence:
         suspects = self._chance_of_blend(fit.amplitudes).sum()
         self._trust *= min(1.0, 2 * self._crowding * len(fit) / max(suspects, 1.0))
 
-    def needed(self, fit: Fit, totals: Array) -> Array:
+    def needed(self, fit: SpikeFit, totals: Array) -> Array:
         """The factor on the usual bar, at each spike, for a pair with this total amplitude."""
         factor = self._rarity * np.maximum(1 - self._chance_of_blend(totals), _LEAST)
         if self._noise_slope:
@@ -54,7 +54,7 @@ class PairEvidence:
         return self._trust * chances[1:].sum(axis=0) / (chances.sum(axis=0) + _OUTLIERS)
 
 
-def crowding(fit: Fit) -> float:
+def crowding(fit: SpikeFit) -> float:
     """How many blends to expect for each spike, from the density of the frame or its clusters."""
     problem, d = fit.problem, fit.problem.d
     ball = (2, math.pi, 4 * math.pi / 3)[d - 1]
@@ -63,7 +63,7 @@ def crowding(fit: Fit) -> float:
     return float(0.5 * density * ball * BLEND_RADIUS**d)
 
 
-def _shot_noise(fit: Fit, least_variance: float) -> tuple[float, float]:
+def _shot_noise(fit: SpikeFit, least_variance: float) -> tuple[float, float]:
     """How fast the residual's variance grows with the light, relative to a typical pixel's."""
     problem = fit.problem
     if problem.poisson or not problem.is_local:

@@ -14,17 +14,17 @@ _FIRST_DAMPING = 1e-3
 
 
 @dataclass
-class Pace:
+class StepControl:
     """What the slide has learnt about a frame, kept from one call to the next."""
 
     group_size: int
     uncovered: Array | None = None  # how much of a smooth change the spikes cannot imitate
     covering: int = 0  # how many spikes there were when that was worked out
-    caution: float = 0.005  # damping of the background's steps
+    damping: float = 0.005  # of the background's steps
     last_step: Array | None = None
 
 
-class Fit:
+class SpikeFit:
     """Spikes whose atoms are stored, with the residual kept up to date as they change."""
 
     def __init__(self, problem: Problem) -> None:
@@ -37,7 +37,7 @@ class Fit:
         self.weights = problem.observed.copy()
         self.scratch = np.zeros(problem.data.size)
         self._factor: Array | None = None
-        self.pace = Pace(group_size=16 if problem.is_local else 96)
+        self.control = StepControl(group_size=16 if problem.is_local else 96)
         if problem.spline and not problem.poisson:
             self.residual -= self.background_step()
         self._reweigh()
@@ -52,7 +52,7 @@ class Fit:
 
     def add(self, coordinates: Array, signs: Array, amplitudes: Array | None = None) -> None:
         """Take in new spikes, of zero amplitude unless told, and drop those that have died."""
-        self.problem.require_room(len(self) + len(signs))
+        self.problem.require_capacity(len(self) + len(signs))
         atoms, origins = self.problem.expand(coordinates, signs)
         if amplitudes is None:
             amplitudes = np.zeros(len(signs))
@@ -157,7 +157,7 @@ class Fit:
         self.residual -= step
         self._reweigh()
 
-    def pull(self) -> Array:
+    def dual_residual(self) -> Array:
         """The negative gradient of the loss, less the part that the background would absorb."""
         return self.weights * self.residual - self.stiffness() * self.background_step()
 

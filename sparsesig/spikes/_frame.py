@@ -9,9 +9,9 @@ from .._core.arrays import Array, in_precision_of
 from .._core.progress import progress_bar
 from ._background import FINEST
 from ._blends import split_blends
-from ._crowding import is_hopeless, is_packed, may_be_tiling
+from ._crowding import has_stalled, is_packed, may_be_tiling
 from ._debias import debias_fit, standard_errors
-from ._fit import Fit
+from ._fit import SpikeFit
 from ._frank_wolfe import Certificate, frank_wolfe_passes
 from ._lines import Lines
 from ._local import add_overlooked, drop_doubtful
@@ -55,7 +55,7 @@ class Settings(NamedTuple):
 
 
 class _Solution(NamedTuple):
-    fit: Fit
+    fit: SpikeFit
     lam: float
     sigma: float | None  # of one real number
     proof: Certificate
@@ -132,7 +132,7 @@ def _solved(
     frame: Array, model: Model, settings: Settings, fineness: int, progress: bool
 ) -> _Solution:
     problem = Problem(frame, model, settings.background, model.noise == "poisson", fineness)
-    fit, unit = Fit(problem), correlation_noise(problem)
+    fit, unit = SpikeFit(problem), correlation_noise(problem)
     sigma = None if settings.sigma is None else settings.sigma / math.sqrt(1 + problem.is_complex)
     lam, score, is_dense = settings.lam, detection_score(problem), False
     if lam is None:
@@ -148,7 +148,7 @@ def _solved(
             maxima.append(proof.maximum)
             if proof.meets(settings.tol) or n_iter == settings.max_iter:
                 break
-            if settings.adapts and (is_hopeless(fit, maxima) or (is_dense and proof.meets(_ROUGH))):
+            if settings.adapts and (has_stalled(fit, maxima) or (is_dense and proof.meets(_ROUGH))):
                 return _Solution(fit, lam, sigma, proof, n_iter, True)
             bar.update()
     if settings.debias and len(fit):
@@ -219,7 +219,7 @@ def _table(frame: Array, solution: _Solution, settings: Settings) -> Spikes:
         optimality=proof.gap,
         certificate_max=proof.maximum,
         model=model,
-        _dual=in_precision_of(frame, problem.as_frame(proof.pull / lam)),
+        _dual=in_precision_of(frame, problem.as_frame(proof.dual / lam)),
         _offsets=_under(positions[order], background, model),
         _excess=excess,
         _is_dense=is_dense,

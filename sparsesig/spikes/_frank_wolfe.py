@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.arrays import Array
-from ._fit import Fit
+from ._fit import SpikeFit
 from ._search import Peaks, find_peaks, separated
 from ._slide import COINCIDENT, slide
 
@@ -18,7 +18,7 @@ _CONTINUATION = 10  # how far the penalty may fall in one pass
 class Certificate(NamedTuple):
     """How far a fit is from the optimum."""
 
-    pull: Array  # its correlation with an atom, over lam, is the certificate
+    dual: Array  # its correlation with an atom, over lam, is the certificate
     maximum: float
     objective: float
     gap: float  # relative to the objective
@@ -27,16 +27,16 @@ class Certificate(NamedTuple):
         return self.gap <= tol and self.maximum <= 1 + tol
 
 
-def frank_wolfe_passes(fit: Fit, lam: float, tol: float) -> Iterator[Certificate]:
+def frank_wolfe_passes(fit: SpikeFit, lam: float, tol: float) -> Iterator[Certificate]:
     """Certify the fit, then improve it in place, for ever."""
     penalty = math.inf
     while True:
-        pull = fit.pull()
-        peaks = find_peaks(fit, pull, lam, 0.02 * tol * lam)
+        dual = fit.dual_residual()
+        peaks = find_peaks(fit, dual, lam, 0.02 * tol * lam)
         maximum = float(peaks.heights.max(initial=0)) / lam
         objective = fit.loss() + lam * float(fit.amplitudes.sum())
-        gap = max(fit.duality_gap(lam, pull / max(1, maximum)), 0)
-        yield Certificate(pull, maximum, objective, gap / objective if objective else 0.0)
+        gap = max(fit.duality_gap(lam, dual / max(1, maximum)), 0)
+        yield Certificate(dual, maximum, objective, gap / objective if objective else 0.0)
 
         # Far from the optimum, a higher penalty keeps the misfit from drawing in hosts of spikes.
         penalty = max(lam, min(penalty, maximum * lam / _CONTINUATION))
@@ -47,7 +47,7 @@ def frank_wolfe_passes(fit: Fit, lam: float, tol: float) -> Iterator[Certificate
         fit.raise_background(fit.background_step())  # what is left of it counts in the gap
 
 
-def insert(fit: Fit, peaks: Peaks, most: int | None = None) -> None:
+def insert(fit: SpikeFit, peaks: Peaks, most: int | None = None) -> None:
     """Add the separated peaks that no spike can simply slide to."""
     problem = fit.problem
     if len(fit) and len(peaks.heights):

@@ -62,7 +62,7 @@ def group_gram(layout: Layout, own: Array, widths: Array) -> Array:
 
 
 @kernel
-def imitation(
+def mimicking_sizes(
     layout: Layout, members: Array, starts: Array, widths: Array, moments: Array
 ) -> Array:
     """How each group's atoms and slopes best imitate a frame with these `moments` (k, 1 + d)."""

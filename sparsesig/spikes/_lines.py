@@ -126,6 +126,6 @@ class Lines(Model):
             peak = 1 / (1 + u * u)
             terms += self._share * np.array([peak, 2 * u * peak**2, (6 * u * u - 2) * peak**3])
         if self._share < 1:
-            peak, pull = (1 - self._share) * np.exp(-_DECAY * u * u), 2 * _DECAY * u
-            terms += [peak, pull * peak, (pull * pull - 2 * _DECAY) * peak]
+            peak, rate = (1 - self._share) * np.exp(-_DECAY * u * u), 2 * _DECAY * u
+            terms += [peak, rate * peak, (rate * rate - 2 * _DECAY) * peak]
         return (terms.T / self.half_width ** np.arange(3)).T

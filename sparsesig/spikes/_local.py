@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from .._core.arrays import Array
 from ..noise._internal import shot_noise, variance_of
-from ._fit import Fit
+from ._fit import SpikeFit
 from ._frank_wolfe import insert
 from ._graph import local_minima
 from ._search import grid_peaks
@@ -16,7 +16,7 @@ _LONE = 2.0  # in widths; closer spikes are judged as a pair
 _FAINT = 6.0  # times the bar: no higher spike needs a second look
 
 
-def add_overlooked(fit: Fit, lam: float, bar: float) -> None:
+def add_overlooked(fit: SpikeFit, lam: float, bar: float) -> None:
     """Add the spots that stand `bar` high, in standard deviations of Poisson noise.
 
     Under that likelihood a penalty that suits the dark parts asks far too much in the bright ones.
@@ -33,7 +33,7 @@ def add_overlooked(fit: Fit, lam: float, bar: float) -> None:
         slide(fit, 0.0, 0.005 * lam, 12)
 
 
-def drop_doubtful(fit: Fit, lam: float, score: float, sigma: float) -> bool:
+def drop_doubtful(fit: SpikeFit, lam: float, score: float, sigma: float) -> bool:
     """Remove lone spots that are less than `score` deviations of the noise around them."""
     problem = fit.problem
     if not len(fit):
@@ -68,7 +68,7 @@ def drop_doubtful(fit: Fit, lam: float, score: float, sigma: float) -> bool:
     return bool(going.any())
 
 
-def _noise_levels(fit: Fit) -> Array:
+def _noise_levels(fit: SpikeFit) -> Array:
     """At each spike: from the residual's mean size nearby, or the background's shot noise."""
     problem = fit.problem
     sides = np.ceil(_WINDOW * problem.model.width).astype(int)

@@ -99,7 +99,7 @@ def propose_moves(
 def largest_gradients(
     moments: Array, coordinates: Array, widths: Array, limits: Array, lam: float
 ) -> Array:
-    """The strongest pull on each spike, per width, in a direction that it is free to take."""
+    """The largest gradient of each spike, per width, in a direction that it is free to take."""
     largest = np.empty(len(moments))
     for k in range(len(moments)):
         largest[k] = abs(moments[k, 0] - lam)

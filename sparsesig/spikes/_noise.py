@@ -8,7 +8,7 @@ from scipy import ndimage
 from ..noise._internal import fourth_difference_noise
 from ._background import FINEST
 from ._crowding import is_packed
-from ._fit import Fit
+from ._fit import SpikeFit
 from ._frank_wolfe import insert
 from ._problem import Problem
 from ._search import grid_peaks
@@ -22,7 +22,7 @@ _LONG = 5000  # samples, past which a greedy fit costs too much
 _LOOKAHEAD = 8  # spikes
 
 
-def noise_floor(empty: Fit) -> float:
+def noise_floor(empty: SpikeFit) -> float:
     """The least noise level to assume, given the fit of the background alone."""
     if empty.problem.poisson:
         return 1e-3
@@ -54,10 +54,10 @@ def noise_level(problem: Problem, floor: float) -> tuple[float, bool]:
         fine = fourth_difference_noise(frame, spot, counts=problem.poisson)
     if problem.poisson:
         return max(fine or 1.0, 1.0), False
-    return _noise_left_by_greedy_fit(Fit(problem), floor) if fine is None else (fine, False)
+    return _noise_left_by_greedy_fit(SpikeFit(problem), floor) if fine is None else (fine, False)
 
 
-def description_cost(fit: Fit, sigma: float) -> float:
+def description_cost(fit: SpikeFit, sigma: float) -> float:
     """An information criterion, in twice the log-likelihood of Student's noise of about this level.
 
     Its long tails keep the shot noise of bright spots from paying for needless spikes.
@@ -67,18 +67,21 @@ def description_cost(fit: Fit, sigma: float) -> float:
     return float((_TAILS + 1) * np.log1p(squares).sum() + _UNKNOWN_COST * unknowns)
 
 
-def wanted_fineness(fit: Fit, sigma: float) -> int:
+def wanted_fineness(fit: SpikeFit, sigma: float) -> int:
     """Closer knots, as long as they explain much more of the residual than they would of noise."""
     problem, fineness = fit.problem, fit.problem.fineness
-    pull, size, explained = fit.weights * fit.residual, problem.n_background, 0.0
-    variance = max(float(pull @ fit.residual) / max(degrees_of_freedom(fit), 1), sigma**2)
+    weighted, size, explained = fit.weights * fit.residual, problem.n_background, 0.0
+    variance = max(float(weighted @ fit.residual) / max(degrees_of_freedom(fit), 1), sigma**2)
     for finer in range(fineness + 1, FINEST + 1 if size else 0):
         if problem.spline:
             spline = problem.spline_at(finer)
-            count, energy = spline.size, float(pull @ spline.fit(spline.factor(fit.weights), pull))
+            count, energy = (
+                spline.size,
+                float(weighted @ spline.fit(spline.factor(fit.weights), weighted)),
+            )
         else:
             trend = problem.trend_at(finer)
-            count, energy = len(trend), float(np.sum((trend @ pull) ** 2))
+            count, energy = len(trend), float(np.sum((trend @ weighted) ** 2))
         added = count - size
         if 0 < added < problem.n_observed / 4 and energy - explained > variance * (
             _EXCESS * added + 6 * math.sqrt(2 * added)
@@ -114,12 +117,12 @@ def detection_score(problem: Problem) -> float:
     return score
 
 
-def degrees_of_freedom(fit: Fit) -> int:
+def degrees_of_freedom(fit: SpikeFit) -> int:
     problem = fit.problem
     return problem.n_observed - problem.n_background - len(fit) * (len(problem.widths) + 1)
 
 
-def _noise_left_by_greedy_fit(fit: Fit, floor: float) -> tuple[float, bool]:
+def _noise_left_by_greedy_fit(fit: SpikeFit, floor: float) -> tuple[float, bool]:
     """Add unpenalised spikes, and keep the residual of the fit with the best information score.
 
     Looking a few spikes ahead gets past short records, where no one line stands out of the rest.
@@ -140,7 +143,7 @@ def _noise_left_by_greedy_fit(fit: Fit, floor: float) -> tuple[float, bool]:
         if best_count == len(fit) and not problem.model.real and is_packed(fit):
             return level, True
         unit, count = level * problem.atom_norm, len(fit)
-        peaks = grid_peaks(problem, fit.pull(), 0.5 * unit)
+        peaks = grid_peaks(problem, fit.dual_residual(), 0.5 * unit)
         clear = np.count_nonzero(
             peaks.heights > max(score * unit, peaks.heights.max(initial=0) / 4)
         )

@@ -7,7 +7,7 @@ import numpy as np
 from .._core.arrays import Array
 from ..noise import NoiseModel
 from ..noise._internal import clipping_limits, first_difference_noise, lone_pixels
-from ._fit import Fit
+from ._fit import SpikeFit
 from ._model import Model
 
 _SMOOTH = 0.55  # an atom's correlation with itself one sample on, as for a Gaussian of 0.6 pixels
@@ -41,7 +41,7 @@ def defects(frame: Array) -> Array:
     )
 
 
-def unexplained(fit: Fit, floor: float) -> Array:
+def unexplained(fit: SpikeFit, floor: float) -> Array:
     """The few samples that lie far from a fit."""
     problem = fit.problem
     sizes = np.abs(problem.as_frame(fit.residual * problem.observed))

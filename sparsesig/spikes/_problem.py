@@ -91,7 +91,7 @@ class Problem:
         count = len(coordinates)
         if not count:
             return np.zeros((0, self.n_terms, len(self.offsets))), np.zeros(0, np.int64)
-        self.require_room(count)
+        self.require_capacity(count)
         corners, values = self.model._expansion(coordinates[:, : self.d])
         values = values.reshape(count, values.shape[1], -1)
         if not self.model.real:
@@ -104,7 +104,7 @@ class Problem:
             return self.without_trend(atoms), np.zeros(count, np.int64)
         return atoms, corners @ self._strides
 
-    def require_room(self, count: int) -> None:
+    def require_capacity(self, count: int) -> None:
         if 8 * count * self.n_terms * len(self.offsets) > _MOST_BYTES:
             raise ValueError(
                 f"{count} spikes of {len(self.offsets)} samples each pass the limit of "

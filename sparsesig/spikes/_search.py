@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.jit import kernel
-from ._fit import Fit
+from ._fit import SpikeFit
 from ._graph import local_minima
 from ._newton import curvatures
 from ._problem import Problem
@@ -27,14 +27,14 @@ class Peaks(NamedTuple):
         return Peaks(self.coordinates[chosen], self.signs[chosen], self.heights[chosen])
 
 
-def find_peaks(fit: Fit, pull: Array, level: float, accuracy: float) -> Peaks:
-    """Local maxima of the correlation with `pull`, among them all that pass `level`.
+def find_peaks(fit: SpikeFit, dual: Array, level: float, accuracy: float) -> Peaks:
+    """Local maxima of the correlation with `dual`, among them all that pass `level`.
 
     The highest is right to within `accuracy` plus a fiftieth of its excess over `level`.
     """
     problem = fit.problem
-    nodes = grid_peaks(problem, pull, _GRID_MARGIN * level)
-    moments = fit.moments(pull, problem.observed, problem.n_terms)
+    nodes = grid_peaks(problem, dual, _GRID_MARGIN * level)
+    moments = fit.moments(dual, problem.observed, problem.n_terms)
     if len(fit):
         # A node beside a spike leads to the spike's own peak, which is climbed from the spike.
         beside = problem.tree(fit.coordinates).query(problem.in_widths(nodes.coordinates))[0] < 0.2
@@ -49,19 +49,19 @@ def find_peaks(fit: Fit, pull: Array, level: float, accuracy: float) -> Peaks:
     signs = np.concatenate([nodes.signs, fit.signs[flat], fit.signs[flat]])
     return _climb(
         problem,
-        pull,
+        dual,
         np.concatenate([fit.coordinates, starts]),
         np.concatenate([fit.signs, signs]),
-        np.concatenate([moments, _moments(problem, pull, starts, signs)]),
+        np.concatenate([moments, _moments(problem, dual, starts, signs)]),
         level,
         accuracy,
     )
 
 
-def grid_peaks(problem: Problem, pull: Array, lowest: float) -> Peaks:
+def grid_peaks(problem: Problem, dual: Array, lowest: float) -> Peaks:
     """The grid's local maxima that pass `lowest`, or are among the highest."""
     model = problem.model
-    values = model._correlate(problem.as_frame(pull), problem.grid)
+    values = model._correlate(problem.as_frame(dual), problem.grid)
     values = model._checked("_correlate", values, tuple(map(len, problem.grid)))
     if model.real:
         values = values.real
@@ -83,20 +83,20 @@ def separated(problem: Problem, peaks: Peaks) -> Peaks:
     return peaks.where(local_minima(-peaks.heights, problem.pairs(peaks.coordinates, 0.5)[0]))
 
 
-def _moments(problem: Problem, pull: Array, coordinates: Array, signs: Array) -> Array:
+def _moments(problem: Problem, dual: Array, coordinates: Array, signs: Array) -> Array:
     moments = np.empty((len(signs), problem.n_terms))
     size = max(1, 2**18 // len(problem.offsets))
     for start in range(0, len(signs), size):
         part = slice(start, start + size)
         atoms, origins = problem.expand(coordinates[part], signs[part])
         stored, everything = (atoms, origins, problem.offsets), (0, problem.n_terms)
-        project(pull, problem.observed, *stored, np.arange(len(atoms)), everything, moments[part])
+        project(dual, problem.observed, *stored, np.arange(len(atoms)), everything, moments[part])
     return moments
 
 
 def _climb(
     problem: Problem,
-    pull: Array,
+    dual: Array,
     points: Array,
     signs: Array,
     moments: Array,
@@ -127,7 +127,7 @@ def _climb(
         climbing = climbing[going]
         shifts = np.einsum("kae,ke->ka", directions[going], steps[going]) * widths
         trial = np.clip(here[going] + shifts, low, high)
-        found = _moments(problem, pull, trial, signs[climbing])
+        found = _moments(problem, dual, trial, signs[climbing])
         higher = found[:, 0] > moments[climbing, 0]
         points[climbing[higher]], moments[climbing[higher]] = trial[higher], found[higher]
         reach[climbing[~higher]] /= 4

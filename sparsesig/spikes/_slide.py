@@ -1,6 +1,6 @@
 """Slide positions, amplitudes and background together to a stationary point.
 
-Only spikes that are still pulled on move, with their neighbours, in small groups that each take
+Only spikes whose gradient is large move, with their neighbours, in small groups that each take
 their own Newton step. Work so goes where the frame is hard, and grows linearly with its area.
 Groups are formed anew for each step, so no cut between two of them lasts.
 """
@@ -9,9 +9,9 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.threads import run_in_ranges
-from ._fit import Fit
+from ._fit import SpikeFit
 from ._graph import disjoint, form_groups, with_neighbours
-from ._information import Layout, imitation
+from ._information import Layout, mimicking_sizes
 from ._newton import largest_gradients, propose_moves
 from ._windows import try_moves
 
@@ -23,7 +23,7 @@ _IN_TOUCH = 4.5  # farther spots hardly feel each other
 _LARGEST_GROUP = 128
 
 
-def slide(fit: Fit, lam: float, tolerance: float, max_steps: int) -> None:
+def slide(fit: SpikeFit, lam: float, tolerance: float, max_steps: int) -> None:
     """Step until no gradient, per width, exceeds `tolerance`."""
     problem = fit.problem
     pairs, distances = links(fit)
@@ -35,52 +35,52 @@ def slide(fit: Fit, lam: float, tolerance: float, max_steps: int) -> None:
     slopes_end = 1 + len(problem.widths)
     alive = np.ones(len(fit), bool)
     stale = alive.copy()
-    n_restless = work = 0
+    n_unconverged = work = 0
     for _ in range(max_steps):
         fit.project(fit.residual, fit.weights, np.flatnonzero(stale), (0, slopes_end), moments)
         gradients = largest_gradients(moments, fit.coordinates, problem.widths, problem.limits, lam)
-        restless = alive & (gradients > tolerance)
-        n_restless = int(np.count_nonzero(restless))
+        unconverged = alive & (gradients > tolerance)
+        n_unconverged = int(np.count_nonzero(unconverged))
         # The background's step assumes that most spikes have answered its last one.
-        if not n_restless or n_restless <= 0.2 * len(fit) <= work:
+        if not n_unconverged or n_unconverged <= 0.2 * len(fit) <= work:
             work = 0
             if _move_background(fit, tolerance, alive, pairs):
                 stale = alive
                 continue
-        if not n_restless:
+        if not n_unconverged:
             if stale is alive:
                 break
             stale = alive
             continue
         members, starts = form_groups(
-            alive & with_neighbours(restless, coupled), pairs, fit.pace.group_size
+            alive & with_neighbours(unconverged, coupled), pairs, fit.control.group_size
         )
         fit.project(fit.residual, fit.weights, members, (slopes_end, problem.n_terms), moments)
         moved = _newton_step(fit, lam, members, starts, moments)
         work += len(members)
         alive[moved] = fit.amplitudes[moved] > 0
         stale = with_neighbours(moved, pairs)
-    if n_restless > 0.4 * len(fit):  # the cuts between groups are holding everything back
+    if n_unconverged > 0.4 * len(fit):  # the cuts between groups are holding everything back
         most = _LARGEST_GROUP * (1 if problem.is_local else 3)
-        fit.pace.group_size = min(2 * fit.pace.group_size, most)
+        fit.control.group_size = min(2 * fit.control.group_size, most)
     fit.drop_dead()
 
 
-def links(fit: Fit) -> tuple[Array, Array]:
+def links(fit: SpikeFit) -> tuple[Array, Array]:
     """The pairs of spikes whose atoms overlap, closest first, and their distances."""
     return fit.problem.pairs(fit.coordinates, _IN_TOUCH if fit.problem.is_local else np.inf)
 
 
-def layout(fit: Fit, weights: Array) -> Layout:
+def layout(fit: SpikeFit, weights: Array) -> Layout:
     problem = fit.problem
     return fit.atoms, fit.origins, problem.offsets, problem.sides, problem.frame_shape, weights
 
 
-def _twins(fit: Fit, pairs: Array) -> Array:
+def _twins(fit: SpikeFit, pairs: Array) -> Array:
     return disjoint(pairs[fit.amplitudes[pairs].all(axis=1)]) if len(pairs) else pairs
 
 
-def _newton_step(fit: Fit, lam: float, members: Array, starts: Array, moments: Array) -> Array:
+def _newton_step(fit: SpikeFit, lam: float, members: Array, starts: Array, moments: Array) -> Array:
     """Move each group if that helps, adapt the damping, and return which spikes moved."""
     problem = fit.problem
     coordinates, amplitudes = fit.coordinates[members], fit.amplitudes[members]
@@ -105,7 +105,7 @@ def _newton_step(fit: Fit, lam: float, members: Array, starts: Array, moments: A
     return moved
 
 
-def _move_background(fit: Fit, tolerance: float, alive: Array, pairs: Array) -> bool:
+def _move_background(fit: SpikeFit, tolerance: float, alive: Array, pairs: Array) -> bool:
     """Step the background, if it is off, foreseeing how much the spikes will give back.
 
     In a crowded frame the spikes can imitate most of a smooth change, so fitting the two in turn
@@ -114,22 +114,24 @@ def _move_background(fit: Fit, tolerance: float, alive: Array, pairs: Array) -> 
     problem, stiffness = fit.problem, fit.stiffness()
     if problem.spline is None:
         return False
-    plain, pace = fit.background_step(), fit.pace
+    plain, control = fit.background_step(), fit.control
     if np.abs(plain * stiffness).max() * problem.atom_mass <= tolerance:
         return False
-    if pace.last_step is not None:
-        overshot = plain @ pace.last_step < -0.7 * pace.last_step @ pace.last_step
-        pace.caution = min(4 * pace.caution, 1.0) if overshot else max(pace.caution / 1.5, 0.005)
+    if control.last_step is not None:
+        overshot = plain @ control.last_step < -0.7 * control.last_step @ control.last_step
+        control.damping = (
+            min(4 * control.damping, 1.0) if overshot else max(control.damping / 1.5, 0.005)
+        )
     count = int(np.count_nonzero(alive))
-    if pace.uncovered is None or abs(count - pace.covering) > 0.03 * count:
+    if control.uncovered is None or abs(count - control.covering) > 0.03 * count:
         moments = fit.moments(problem.observed, stiffness, 1 + problem.d)
-        groups = form_groups(alive, pairs, 2 * pace.group_size)
-        sizes = imitation(layout(fit, stiffness), *groups, problem.widths, moments)
-        pace.uncovered, pace.covering = (1 - fit.render(sizes)) ** 2, count
-    factor = problem.spline.factor(stiffness * (pace.uncovered + pace.caution))
+        groups = form_groups(alive, pairs, 2 * control.group_size)
+        sizes = mimicking_sizes(layout(fit, stiffness), *groups, problem.widths, moments)
+        control.uncovered, control.covering = (1 - fit.render(sizes)) ** 2, count
+    factor = problem.spline.factor(stiffness * (control.uncovered + control.damping))
     step = problem.spline.fit(factor, fit.weights * fit.residual)
-    # Until the spikes answer, a bold step could press a mean count against zero and jam there.
-    bold = problem.poisson and (step * fit.weights).min() < -0.5
-    fit.raise_background(plain if bold else step)
-    pace.last_step = plain
+    # Until the spikes answer, a long step could press a mean count against zero and jam there.
+    is_too_long = problem.poisson and (step * fit.weights).min() < -0.5
+    fit.raise_background(plain if is_too_long else step)
+    control.last_step = plain
     return True

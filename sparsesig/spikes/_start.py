@@ -6,13 +6,13 @@ from itertools import islice
 import numpy as np
 
 from .._core.arrays import Array
-from ._fit import Fit
+from ._fit import SpikeFit
 from ._frank_wolfe import frank_wolfe_passes
 from ._noise import detection_score
 from ._problem import Problem
 
 
-def prepare(fit: Fit, frame: Array, sigma: float) -> None:
+def prepare(fit: SpikeFit, frame: Array, sigma: float) -> None:
     """Move an empty fit to a good starting point for noise of about this level."""
     problem = fit.problem
     if problem.spline is None:
@@ -25,9 +25,9 @@ def prepare(fit: Fit, frame: Array, sigma: float) -> None:
         fit.raise_background(np.full(problem.data.size, min(excess, 0.0)))
 
 
-def _start_from_least_squares(fit: Fit, frame: Array, sigma: float) -> None:
+def _start_from_least_squares(fit: SpikeFit, frame: Array, sigma: float) -> None:
     """From afar, the likelihood lets one dark corner pin the background and stall everything."""
-    plain = Fit(
+    plain = SpikeFit(
         Problem(
             frame, fit.problem.model, background=True, poisson=False, fineness=fit.problem.fineness
         )

@@ -7,7 +7,7 @@ from scipy import sparse, spatial
 from scipy.sparse.csgraph import connected_components
 
 from .._core.arrays import Array
-from ._fit import Fit
+from ._fit import SpikeFit
 from ._slide import slide
 
 _PIECES = 1.6  # in widths: closer spikes may be the pieces of one spot
@@ -17,7 +17,7 @@ _CLEAR, _EXACT = 12.0, 100.0  # signal-to-noise ratios: the least that counts, a
 _SPREAD_BIAS = (0.0, 1.18, 2.1)  # of the least eigenvalue in unit noise, by the number of axes
 
 
-def width_excess(fit: Fit, lam: float) -> Array:
+def width_excess(fit: SpikeFit, lam: float) -> Array:
     """For each axis, the spots' variance less the model's in squared widths; and last, its error.
 
     A spot that is too wide has been split, or leaves curvature in the residual. So does a true

@@ -68,8 +68,8 @@ def try_moves(
     atoms, origins, amplitudes = old
     new_atoms, new_origins, new_amplitudes = new
     taken = np.zeros(len(members), np.bool_)
-    room = min(2 * len(members) * len(offsets), len(residual)) + 1
-    places, changes = np.empty(room, np.uint64), np.empty(room)
+    capacity = min(2 * len(members) * len(offsets), len(residual)) + 1
+    places, changes = np.empty(capacity, np.uint64), np.empty(capacity)
     for group in range(len(starts) - 1):
         rise = rounding = 0.0
         for i in range(starts[group], starts[group + 1]):

@@ -22,9 +22,9 @@ DICTIONARIES = {
 
 def assert_lasso_optimal(codes, signals, atoms, lam, observed=True, nonnegative=False):
     codes = codes.toarray()
-    pull = (observed * (signals - codes @ atoms)) @ atoms.T / lam
-    assert (pull if nonnegative else abs(pull)).max() <= 1 + 1e-5
-    np.testing.assert_allclose(pull[codes != 0], np.sign(codes[codes != 0]), atol=1e-5)
+    correlation = (observed * (signals - codes @ atoms)) @ atoms.T / lam
+    assert (correlation if nonnegative else abs(correlation)).max() <= 1 + 1e-5
+    np.testing.assert_allclose(correlation[codes != 0], np.sign(codes[codes != 0]), atol=1e-5)
     assert not nonnegative or codes.min() >= 0
 
 

@@ -42,8 +42,10 @@ def test_the_fit_is_nearly_stable_against_the_whole_family():
     model = learn_features(LINE, y, family, lam=3.0)
     others = family(LINE, family.draw(LINE, 5000, rng=1))
     for features, low, high in (others, 0, 1.1), (model.transform(LINE), 0.98, 1.02):
-        pulls = np.abs((y - model.predict(LINE)) @ features) / features.std(axis=0) / model.lam
-        assert low <= pulls.min() <= pulls.max() <= high
+        correlations = (
+            np.abs((y - model.predict(LINE)) @ features) / features.std(axis=0) / model.lam
+        )
+        assert low <= correlations.min() <= correlations.max() <= high
 
 
 @pytest.mark.parametrize("unit", [1e-8, 1e8])

@@ -7,8 +7,9 @@ from scipy import sparse
 import sparsesig as ss
 from sparsesig import losses as L
 from sparsesig import penalties as P
-from sparsesig.solvers import _gram_path, choose_lam, grid_path, lam_max
-from sparsesig.solvers._problem import Problem
+from sparsesig.solvers import choose_lam, grid_path, lam_max
+from sparsesig.solvers._framework.problem import Problem
+from sparsesig.solvers._working_sets import gram_path
 
 
 def awkward(rng, shape):
@@ -31,7 +32,7 @@ def awkward(rng, shape):
 def test_every_answer_has_the_gap_that_it_claims(make, container, shape, rng):
     X, loss = awkward(rng, shape)
     unit = make(1, shape[1])
-    path = _gram_path.GramPath.of(Problem(container(X), loss, unit))
+    path = gram_path.GramPath.of(Problem(container(X), loss, unit))
     for lam in lam_max(X, loss, unit) * np.geomspace(1.2, 0.01, 20):
         x = path.solve(lam, 1e-7)
         assert ss.solve(X, loss, make(lam, shape[1]), x0=x, max_iter=0, tol=1.1e-7).converged
@@ -40,7 +41,7 @@ def test_every_answer_has_the_gap_that_it_claims(make, container, shape, rng):
 def test_a_path_that_outgrows_the_gram_matrix_carries_on(rng, monkeypatch):
     X, loss = awkward(rng, (40, 400))
     whole = grid_path(X, loss, P.L1(1), n_lams=8, tol=1e-10)
-    monkeypatch.setattr(_gram_path, "_LARGEST_GRAM", 15)
+    monkeypatch.setattr(gram_path, "_LARGEST_GRAM", 15)
     cut = grid_path(X, loss, P.L1(1), n_lams=8, tol=1e-10)
     np.testing.assert_allclose(cut.coefs @ X.T, whole.coefs @ X.T, atol=1e-4)
 

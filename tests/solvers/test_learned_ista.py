@@ -9,7 +9,7 @@ from sklearn.linear_model import Lasso
 
 import sparsesig as ss
 from sparsesig.solvers import LearnedISTA, learn_ista
-from sparsesig.solvers._unrolled import Layers
+from sparsesig.solvers._learned.unrolled import Layers
 
 STORED = Path(__file__).with_name("learned_ista_version_1.npz")
 _rng = np.random.default_rng(0)

@@ -40,7 +40,7 @@ def test_basis_pursuit_against_cvxpy(penalty, max_error):
 @pytest.mark.parametrize("nonnegative", [False, True])
 @pytest.mark.parametrize("n_nonzero", [10, 45])
 @pytest.mark.parametrize("twins", [0, 30])
-def test_leaps_end_where_linear_programming_does(twins, n_nonzero, nonnegative, rng):
+def test_newton_continuation_ends_where_linear_programming_does(twins, n_nonzero, nonnegative, rng):
     B = rng.standard_normal((80, 200)) + rng.standard_normal((80, 1))
     B[:, 200 - twins :] = B[:, :twins]
     y, weights = B[:, :n_nonzero] @ rng.random(n_nonzero), rng.uniform(0.5, 2, 200)

@@ -20,12 +20,12 @@ def render(positions, fluxes, size):
     return (profiles(positions[:, 0], size).T * fluxes) @ profiles(positions[:, 1], size)
 
 
-def certificate_of(pull, positions):
+def certificate_of(dual, positions):
     """Its values on a fine grid over the whole frame, and at the spikes."""
-    size = len(pull)
+    size = len(dual)
     fine = profiles(np.linspace(-0.5, size - 0.5, 20 * size), size)
     down, across = (profiles(x, size) for x in positions.T)
-    return fine @ pull @ fine.T, np.einsum("ki,ij,kj->k", down, pull, across)
+    return fine @ dual @ fine.T, np.einsum("ki,ij,kj->k", down, dual, across)
 
 
 @pytest.mark.parametrize(("count", "noise"), [(10, 5), (60, 5), (60, 0.5), (200, 5)])

@@ -1,0 +1,1 @@
+"""Algorithms that need only products with the operator, and proximal maps."""

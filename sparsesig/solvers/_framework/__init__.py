@@ -1,0 +1,1 @@
+"""What every algorithm shares: the checked problem, its certificates and the driver."""

@@ -1,0 +1,1 @@
+"""Paths over lam, the choice of lam, and unpenalised refits."""

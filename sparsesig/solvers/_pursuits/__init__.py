@@ -1,0 +1,1 @@
+"""Basis pursuit by homotopy, and the greedy pursuits."""

@@ -64,10 +64,19 @@ def demosaic(
     ndarray of shape (rows, columns, 3)
         Red, green and blue, in the units of `raw`.
 
+    Notes
+    -----
+    The start is gradient-based threshold-free (GBTF) interpolation. Plug-and-play with a WNNM-like
+    prior then demosaics and denoises jointly. The last pass against blotches of colour and the
+    estimate of a mosaic's noise are this package's own.
+
     References
     ----------
     Pekkucuksen and Altunbasak, "Gradient based threshold free color filter array interpolation",
     IEEE ICIP, 2010.
+
+    Venkatakrishnan, Bouman and Wohlberg, "Plug-and-play priors for model based reconstruction",
+    IEEE GlobalSIP, 2013.
 
     Examples
     --------

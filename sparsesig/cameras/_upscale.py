@@ -74,6 +74,20 @@ def upscale(
     ndarray
         In the units of `image`, and over the same area.
 
+    Notes
+    -----
+    This is plug-and-play super-resolution from one image, with a WNNM-like prior, by the method of
+    `sparsesig.reconstruct`. The choice of the kernel from the image's aliasing is this package's
+    own.
+
+    References
+    ----------
+    Venkatakrishnan, Bouman and Wohlberg, "Plug-and-play priors for model based reconstruction",
+    IEEE GlobalSIP, 2013.
+
+    Gu, Zhang, Zuo and Feng, "Weighted nuclear norm minimization with application to image
+    denoising", IEEE CVPR, 2014.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

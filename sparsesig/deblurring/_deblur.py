@@ -91,6 +91,23 @@ def deblur(
     UserWarning
         If the PSF has a pedestal, is off centre, or does not fit the data.
 
+    Notes
+    -----
+    This is plug-and-play deconvolution by the method of `sparsesig.reconstruct`. The scene beyond
+    the frame is part of the unknown, as in Almeida and Figueiredo's method, and outliers and
+    saturated pixels are reweighted, much as in that of Cho, Wang and Lee. The checks of the PSF and
+    the choice of the prior are this package's own.
+
+    References
+    ----------
+    Venkatakrishnan, Bouman and Wohlberg, "Plug-and-play priors for model based reconstruction",
+    IEEE GlobalSIP, 2013.
+
+    Almeida and Figueiredo, "Deconvolving images with unknown boundaries using the alternating
+    direction method of multipliers", IEEE Transactions on Image Processing 22(8), 2013.
+
+    Cho, Wang and Lee, "Handling outliers in non-blind image deconvolution", IEEE ICCV, 2011.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

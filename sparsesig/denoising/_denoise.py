@@ -99,6 +99,21 @@ def denoise(
         Of the shape and in the units of `data`, and clipped only at the model's limits. It is
         float32 for float32, float16 and integers of up to 16 bits, and masked if `data` is.
 
+    Notes
+    -----
+    The default is BM3D-like: similar patches are grouped and filtered together. Shot noise is first
+    evened out by the generalised Anscombe transform. The second pass of
+    `sparsesig.priors.NonLocal`, the way that each part of a noise model is used, and the check of
+    what was removed are this package's own.
+
+    References
+    ----------
+    Dabov, Foi, Katkovnik and Egiazarian, "Image denoising by sparse 3-D transform-domain
+    collaborative filtering", IEEE Transactions on Image Processing 16(8), 2007.
+
+    Mäkitalo and Foi, "Optimal inversion of the generalized Anscombe transformation for
+    Poisson-Gaussian noise", IEEE Transactions on Image Processing 22(1), 2013.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

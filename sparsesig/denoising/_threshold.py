@@ -43,6 +43,20 @@ def threshold(
     shrinkage : {"soft", "hard"}
         "bayes" and "sure" are derived for soft thresholding, and are doubled for hard.
 
+    Notes
+    -----
+    The rules are BayesShrink, SureShrink and VisuShrink, in the order of the references.
+
+    References
+    ----------
+    Chang, Yu and Vetterli, "Adaptive wavelet thresholding for image denoising and compression",
+    IEEE Transactions on Image Processing 9(9), 2000.
+
+    Donoho and Johnstone, "Adapting to unknown smoothness via wavelet shrinkage", Journal of the
+    American Statistical Association 90(432), 1995.
+
+    Donoho and Johnstone, "Ideal spatial adaptation by wavelet shrinkage", Biometrika 81(3), 1994.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

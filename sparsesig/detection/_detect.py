@@ -88,6 +88,21 @@ def detect(
     ConvergenceWarning
         If the sparse code of a tile does not meet its tolerance.
 
+    Notes
+    -----
+    This is convolutional sparse coding with a non-negative lasso, solved on working sets and not by
+    the usual ADMM. Without atoms, their size comes from scale selection by the Laplacian of
+    Gaussian. The local threshold, the merging of activations and the fit of outlines are this
+    package's own heuristics.
+
+    References
+    ----------
+    Wohlberg, "Efficient algorithms for convolutional sparse representations", IEEE Transactions on
+    Image Processing 25(1), 2016.
+
+    Lindeberg, "Feature detection with automatic scale selection", International Journal of Computer
+    Vision 30(2), 1998.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

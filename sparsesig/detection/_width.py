@@ -44,6 +44,11 @@ def estimate_spot_std(
     ValueError
         If no spot stands out from the noise.
 
+    References
+    ----------
+    Lindeberg, "Feature detection with automatic scale selection", International Journal of Computer
+    Vision 30(2), 1998.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

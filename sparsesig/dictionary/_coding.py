@@ -61,6 +61,20 @@ def sparse_code(
     ConvergenceWarning
         If rounding keeps a lasso code from being optimal. It is then that of a larger `lam`.
 
+    Notes
+    -----
+    The lasso is solved by the homotopy of LARS. The pursuit differs from plain orthogonal matching
+    pursuit in that it picks the atom that leaves the least error after the refit.
+
+    References
+    ----------
+    Efron, Hastie, Johnstone and Tibshirani, "Least angle regression", Annals of Statistics 32(2),
+    2004.
+
+    Pati, Rezaiifar and Krishnaprasad, "Orthogonal matching pursuit: recursive function
+    approximation with applications to wavelet decomposition", Asilomar Conference on Signals,
+    Systems and Computers, 1993.
+
     Examples
     --------
     >>> import sparsesig as ss

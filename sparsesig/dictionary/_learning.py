@@ -76,6 +76,16 @@ def learn_dictionary(
         Its `atoms` have the shape and precision of the signals. It also holds `lam`, the final
         `objective` per signal, and its `history`.
 
+    Notes
+    -----
+    This is online dictionary learning. In place of the sufficient statistics of Mairal et al., it
+    keeps a curvature for each entry of each atom, which allows for missing entries.
+
+    References
+    ----------
+    Mairal, Bach, Ponce and Sapiro, "Online learning for matrix factorization and sparse coding",
+    Journal of Machine Learning Research 11, 2010.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

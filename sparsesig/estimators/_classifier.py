@@ -54,6 +54,11 @@ class SparseClassifier(ClassifierMixin, PenalisedModel):  # type: ignore[misc]
     optimality_ : float
         Its relative duality gap, or its stationarity. See `sparsesig.solvers.Result`.
 
+    References
+    ----------
+    Friedman, Hastie and Tibshirani, "Regularization paths for generalized linear models via
+    coordinate descent", Journal of Statistical Software 33(1), 2010.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

@@ -54,6 +54,14 @@ class SparseRegressor(MultiOutputMixin, RegressorMixin, PenalisedModel):  # type
     optimality_ : float
         Its relative duality gap, or its stationarity. See `sparsesig.solvers.Result`.
 
+    References
+    ----------
+    Tibshirani, "Regression shrinkage and selection via the lasso", Journal of the Royal Statistical
+    Society B 58(1), 1996.
+
+    Friedman, Hastie and Tibshirani, "Regularization paths for generalized linear models via
+    coordinate descent", Journal of Statistical Software 33(1), 2010.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

@@ -153,6 +153,10 @@ class BestSubsetRegressor(_SubsetRegressor):
     support_ : ndarray of bool
         Which features are in use.
 
+    References
+    ----------
+    Furnival and Wilson, "Regressions by leaps and bounds", Technometrics 16(4), 1974.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

@@ -161,6 +161,16 @@ def learn_features(
     -------
     FeatureModel
 
+    Notes
+    -----
+    This is column generation, or grafting: a feature joins when its gradient exceeds `lam`. Here
+    the candidates are drawn at random, so the optimum over the whole family is not certified.
+
+    References
+    ----------
+    Perkins, Lacker and Theiler, "Grafting: fast, incremental feature selection by gradient descent
+    in function space", Journal of Machine Learning Research 3, 2003.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

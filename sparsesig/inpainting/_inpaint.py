@@ -70,6 +70,19 @@ def inpaint(
     ndarray
         Of the shape and in the units of `data`, with nothing missing.
 
+    Notes
+    -----
+    The default is plug-and-play with a WNNM-like prior, by the method of `sparsesig.reconstruct`.
+    Wide holes are filled from coarse to fine. It copies no patches, so it makes up no texture.
+
+    References
+    ----------
+    Venkatakrishnan, Bouman and Wohlberg, "Plug-and-play priors for model based reconstruction",
+    IEEE GlobalSIP, 2013.
+
+    Gu, Zhang, Zuo and Feng, "Weighted nuclear norm minimization with application to image
+    denoising", IEEE CVPR, 2014.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

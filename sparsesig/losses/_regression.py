@@ -70,6 +70,11 @@ class Huber(SampleLoss):
     weights : array, optional
         A non-negative factor for each sample.
 
+    References
+    ----------
+    Huber, "Robust estimation of a location parameter", Annals of Mathematical Statistics 35(1),
+    1964.
+
     Examples
     --------
     >>> import sparsesig as ss

@@ -41,6 +41,27 @@ def estimate_noise(data: ArrayLike, *, channel_axis: int | None = None) -> Noise
         Pass it as ``sigma=`` to treat other images from the same source alike. If it has a map,
         they must have the same rows and columns.
 
+    Notes
+    -----
+    The level is read from the flattest DCT blocks, and bounded by their least principal components.
+    Correlated noise is sought at several scales, as in the Noise Clinic, and the noise of a band by
+    regression on the other bands. How these are combined, and the tests of evidence for each part,
+    are this package's own.
+
+    References
+    ----------
+    Pyatykh, Hesser and Zheng, "Image noise level estimation by principal component analysis", IEEE
+    Transactions on Image Processing 22(2), 2013.
+
+    Lebrun, Colom and Morel, "The Noise Clinic: a blind image denoising algorithm", Image Processing
+    On Line 5, 2015.
+
+    Roger and Arnold, "Reliably estimating the noise in AVIRIS hyperspectral images", International
+    Journal of Remote Sensing 17(10), 1996.
+
+    Foi, "Clipped noisy images: heteroskedastic modeling and practical denoising", Signal Processing
+    89(12), 2009.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

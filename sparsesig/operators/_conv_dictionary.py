@@ -36,6 +36,16 @@ class ConvDictionary(Operator):
     atoms : array or detection.Atoms, shape (count, ...)
         Real, and no larger than `shape`. They are not normalised.
 
+    Notes
+    -----
+    This is the synthesis operator of convolutional sparse coding, with zero boundaries in place of
+    the usual periodic ones.
+
+    References
+    ----------
+    Wohlberg, "Efficient algorithms for convolutional sparse representations", IEEE Transactions on
+    Image Processing 25(1), 2016.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

@@ -28,6 +28,15 @@ class Hadamard(Operator):
     seed : int
         It gives the same operator in every release.
 
+    Notes
+    -----
+    This is a structurally random matrix whose randomiser is a permutation.
+
+    References
+    ----------
+    Do, Gan, Nguyen and Tran, "Fast and efficient compressive sensing using structurally random
+    matrices", IEEE Transactions on Signal Processing 60(1), 2012.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

@@ -144,6 +144,11 @@ class BlockSensing(Operator):
     seed : int
         It gives the same operator in every release.
 
+    References
+    ----------
+    Gan, "Block compressed sensing of natural images", International Conference on Digital Signal
+    Processing, 2007.
+
     Examples
     --------
     >>> import sparsesig as ss

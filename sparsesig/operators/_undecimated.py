@@ -32,6 +32,11 @@ class UndecimatedWavelet(Operator):
     axes : int or tuple of int, optional
         The axes to transform; all by default.
 
+    References
+    ----------
+    Coifman and Donoho, "Translation-invariant de-noising", in Wavelets and Statistics, Springer,
+    1995.
+
     Examples
     --------
     >>> import sparsesig as ss

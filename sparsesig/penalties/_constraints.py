@@ -50,6 +50,11 @@ class KSparse(Penalty):
     n_nonzero : int
         The most entries to keep.
 
+    References
+    ----------
+    Blumensath and Davies, "Iterative thresholding for sparse approximations", Journal of Fourier
+    Analysis and Applications 14(5-6), 2008.
+
     Examples
     --------
     >>> import sparsesig as ss

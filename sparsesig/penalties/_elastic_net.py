@@ -22,6 +22,11 @@ class ElasticNet(Separable):
     nonnegative : bool
         Also require ``x >= 0``.
 
+    References
+    ----------
+    Zou and Hastie, "Regularization and variable selection via the elastic net", Journal of the
+    Royal Statistical Society B 67(2), 2005.
+
     Examples
     --------
     >>> import sparsesig as ss
@@ -106,6 +111,11 @@ class AdaptiveElasticNet(ElasticNet):
     nonnegative : bool
         Also require ``x >= 0``.
 
+    References
+    ----------
+    Zou and Zhang, "On the adaptive elastic-net with a diverging number of parameters", Annals of
+    Statistics 37(4), 2009.
+
     Examples
     --------
     >>> import sparsesig as ss
@@ -145,6 +155,11 @@ class AdaptiveLasso(AdaptiveElasticNet):
         How strongly the pilot counts.
     nonnegative : bool
         Also require ``x >= 0``.
+
+    References
+    ----------
+    Zou, "The adaptive lasso and its oracle properties", Journal of the American Statistical
+    Association 101(476), 2006.
 
     Examples
     --------

@@ -29,6 +29,11 @@ class GroupLasso(MixedNorm):
         A symmetric positive semidefinite matrix for each group; by default the identity.
         Directions in a kernel's null space go unpenalised, and cost the problem its duality gap.
 
+    References
+    ----------
+    Yuan and Lin, "Model selection and estimation in regression with grouped variables", Journal of
+    the Royal Statistical Society B 68(1), 2006.
+
     Examples
     --------
     >>> import sparsesig as ss

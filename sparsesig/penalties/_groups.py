@@ -65,6 +65,15 @@ class MixedNorm(Penalty):
     weights : array, optional
         A non-negative factor for each group. Zero leaves it unpenalised.
 
+    Notes
+    -----
+    With ``p=2`` this is the group lasso.
+
+    References
+    ----------
+    Yuan and Lin, "Model selection and estimation in regression with grouped variables", Journal of
+    the Royal Statistical Society B 68(1), 2006.
+
     Examples
     --------
     >>> import sparsesig as ss

@@ -22,6 +22,11 @@ class L1(Separable):
     nonnegative : bool
         Also require ``x >= 0``.
 
+    References
+    ----------
+    Tibshirani, "Regression shrinkage and selection via the lasso", Journal of the Royal Statistical
+    Society B 58(1), 1996.
+
     Examples
     --------
     >>> import sparsesig as ss

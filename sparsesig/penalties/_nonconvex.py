@@ -34,6 +34,11 @@ class MCP(_Concave):
     nonnegative : bool
         Also require ``x >= 0``.
 
+    References
+    ----------
+    Zhang, "Nearly unbiased variable selection under minimax concave penalty", Annals of Statistics
+    38(2), 2010.
+
     Examples
     --------
     >>> import sparsesig as ss
@@ -81,6 +86,11 @@ class SCAD(_Concave):
         Non-negative factors of `lam`, which broadcast to x.
     nonnegative : bool
         Also require ``x >= 0``.
+
+    References
+    ----------
+    Fan and Li, "Variable selection via nonconcave penalized likelihood and its oracle properties",
+    Journal of the American Statistical Association 96(456), 2001.
 
     Examples
     --------
@@ -188,6 +198,11 @@ class LogSum(_Concave):
     nonnegative : bool
         Also require ``x >= 0``.
 
+    References
+    ----------
+    Candès, Wakin and Boyd, "Enhancing sparsity by reweighted l1 minimization", Journal of Fourier
+    Analysis and Applications 14(5), 2008.
+
     Examples
     --------
     >>> import sparsesig as ss
@@ -230,6 +245,11 @@ class L0(Separable):
         Non-negative factors that broadcast to x.
     nonnegative : bool
         Also require ``x >= 0``.
+
+    References
+    ----------
+    Blumensath and Davies, "Iterative thresholding for sparse approximations", Journal of Fourier
+    Analysis and Applications 14(5-6), 2008.
 
     Examples
     --------

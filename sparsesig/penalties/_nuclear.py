@@ -15,6 +15,11 @@ class NuclearNorm(Penalty):
     lam : float
         The strength.
 
+    References
+    ----------
+    Cai, Candès and Shen, "A singular value thresholding algorithm for matrix completion", SIAM
+    Journal on Optimization 20(4), 2010.
+
     Examples
     --------
     >>> import sparsesig as ss

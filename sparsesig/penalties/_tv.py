@@ -43,6 +43,14 @@ class TV(Penalty):
     channel_axis : int, optional
         An axis whose entries share each norm, so that channels have their edges in common.
 
+    References
+    ----------
+    Rudin, Osher and Fatemi, "Nonlinear total variation based noise removal algorithms", Physica D
+    60, 1992.
+
+    Chambolle and Pock, "A first-order primal-dual algorithm for convex problems with applications
+    to imaging", Journal of Mathematical Imaging and Vision 40(1), 2011.
+
     Examples
     --------
     >>> import sparsesig as ss
@@ -166,6 +174,11 @@ class FusedLasso(TV):
         The axes to difference; all by default.
     nonnegative : bool
         Also require ``x >= 0``.
+
+    References
+    ----------
+    Tibshirani, Saunders, Rosset, Zhu and Knight, "Sparsity and smoothness via the fused lasso",
+    Journal of the Royal Statistical Society B 67(1), 2005.
 
     Examples
     --------

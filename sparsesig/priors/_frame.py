@@ -22,6 +22,11 @@ class Frame(Prior):
     denoiser it applies the non-negative garrote, which is cheap and less good than `Wavelet`.
     For a signal, a third of that comes from Haar's wavelet, which keeps steps sharp.
 
+    References
+    ----------
+    Coifman and Donoho, "Translation-invariant de-noising", in Wavelets and Statistics, Springer,
+    1995.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

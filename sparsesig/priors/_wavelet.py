@@ -36,6 +36,11 @@ class Wavelet(Prior):
     Coefficients are shrunk by the energy around them in a smooth wavelet, and that estimate guides
     a Wiener filter in Haar's. The two bases make different errors, so their blend beats both.
 
+    References
+    ----------
+    Coifman and Donoho, "Translation-invariant de-noising", in Wavelets and Statistics, Springer,
+    1995.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

@@ -99,6 +99,24 @@ def reconstruct(
     UserWarning
         If the adjoint of `A` fails a dot test.
 
+    Notes
+    -----
+    The default is plug-and-play by half-quadratic splitting at a falling noise level, as in DPIR,
+    with a WNNM-like denoiser in place of a network. The smooth start, the momentum, the schedule
+    that waits for the image to settle, and the estimate of the noise from held-out measurements are
+    this package's own. No convergence is proved.
+
+    References
+    ----------
+    Venkatakrishnan, Bouman and Wohlberg, "Plug-and-play priors for model based reconstruction",
+    IEEE GlobalSIP, 2013.
+
+    Zhang, Li, Zuo, Zhang, Van Gool and Timofte, "Plug-and-play image restoration with deep denoiser
+    prior", IEEE Transactions on Pattern Analysis and Machine Intelligence 44(10), 2021.
+
+    Gu, Zhang, Zuo and Feng, "Weighted nuclear norm minimization with application to image
+    denoising", IEEE CVPR, 2014.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

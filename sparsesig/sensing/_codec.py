@@ -115,6 +115,11 @@ def encode(
     channel_axis : int, optional
         The axis of colours or other channels.
 
+    References
+    ----------
+    Do, Gan, Nguyen and Tran, "Fast and efficient compressive sensing using structurally random
+    matrices", IEEE Transactions on Signal Processing 60(1), 2012.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss
@@ -163,6 +168,11 @@ def decode(
 
     `seed` is needed only if it was withheld. The other options are those of
     `sparsesig.reconstruct`. The result is float64, in the image's units.
+
+    References
+    ----------
+    Venkatakrishnan, Bouman and Wohlberg, "Plug-and-play priors for model based reconstruction",
+    IEEE GlobalSIP, 2013.
 
     Examples
     --------

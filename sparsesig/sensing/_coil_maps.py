@@ -27,6 +27,12 @@ def estimate_coil_maps(kspace: ArrayLike, *, workers: int | None = None) -> Arra
     the image's smooth phase. One set of maps cannot describe an object that overfills the field of
     view.
 
+    References
+    ----------
+    Uecker, Lai, Murphy, Virtue, Elad, Pauly, Vasanawala and Lustig, "ESPIRiT: an eigenvalue
+    approach to autocalibrating parallel MRI: where SENSE meets GRAPPA", Magnetic Resonance in
+    Medicine 71(3), 2014.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

@@ -85,6 +85,19 @@ def reconstruct_ct(
     UserWarning
         If the axis cannot be found, or the angles seem to be in radians.
 
+    Notes
+    -----
+    The default is model-based iterative reconstruction: weighted least squares with a plug-and-play
+    prior, by the method of `sparsesig.reconstruct`. ``method="fbp"`` is textbook filtered
+    back-projection. The fit of the rays' weights to the sinogram is this package's own.
+
+    References
+    ----------
+    Kak and Slaney, "Principles of Computerized Tomographic Imaging", IEEE Press, 1988.
+
+    Venkatakrishnan, Bouman and Wohlberg, "Plug-and-play priors for model based reconstruction",
+    IEEE GlobalSIP, 2013.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

@@ -24,6 +24,11 @@ def variable_density_mask(
         Zero frequency is sampled in any case.
     rng : int or numpy.random.Generator, optional
 
+    References
+    ----------
+    Lustig, Donoho and Pauly, "Sparse MRI: the application of compressed sensing for rapid MR
+    imaging", Magnetic Resonance in Medicine 58(6), 2007.
+
     Examples
     --------
     >>> import sparsesig as ss

@@ -56,6 +56,24 @@ def reconstruct_mri(
     method, workers, progress
         As for `sparsesig.reconstruct`.
 
+    Notes
+    -----
+    This is compressed sensing with parallel imaging (SENSE), with coil maps from ESPIRiT. The
+    plug-and-play prior of `sparsesig.reconstruct` replaces the usual L1 norm of wavelets. Samples
+    off the grid are weighted by Pipe and Menon's density compensation.
+
+    References
+    ----------
+    Lustig, Donoho and Pauly, "Sparse MRI: the application of compressed sensing for rapid MR
+    imaging", Magnetic Resonance in Medicine 58(6), 2007.
+
+    Uecker, Lai, Murphy, Virtue, Elad, Pauly, Vasanawala and Lustig, "ESPIRiT: an eigenvalue
+    approach to autocalibrating parallel MRI: where SENSE meets GRAPPA", Magnetic Resonance in
+    Medicine 71(3), 2014.
+
+    Pipe and Menon, "Sampling density compensation in MRI: rationale and an iterative numerical
+    solution", Magnetic Resonance in Medicine 41(1), 1999.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

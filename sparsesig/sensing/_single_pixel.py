@@ -29,6 +29,11 @@ class SinglePixelCamera(Immutable):
     seed : int
         It gives the same patterns in every release.
 
+    References
+    ----------
+    Duarte, Davenport, Takhar, Laska, Sun, Kelly and Baraniuk, "Single-pixel imaging via compressive
+    sampling", IEEE Signal Processing Magazine 25(2), 2008.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

@@ -105,6 +105,14 @@ def fista(
     -------
     Result
 
+    References
+    ----------
+    Beck and Teboulle, "A fast iterative shrinkage-thresholding algorithm for linear inverse
+    problems", SIAM Journal on Imaging Sciences 2(1), 2009.
+
+    O'Donoghue and Candès, "Adaptive restart for accelerated gradient schemes", Foundations of
+    Computational Mathematics 15(3), 2015.
+
     Examples
     --------
     >>> import sparsesig as ss
@@ -142,6 +150,16 @@ def active_set(
     Returns
     -------
     Result
+
+    Notes
+    -----
+    Working sets and Anderson extrapolation are as in skglm. This package adds Newton steps on the
+    support, and works on operators as well as matrices.
+
+    References
+    ----------
+    Bertrand, Klopfenstein, Bannier, Gidel and Massias, "Beyond L1: faster and better sparse models
+    with skglm", NeurIPS, 2022.
 
     Examples
     --------
@@ -182,6 +200,11 @@ def primal_dual(
     -------
     Result
 
+    References
+    ----------
+    Chambolle and Pock, "A first-order primal-dual algorithm for convex problems with applications
+    to imaging", Journal of Mathematical Imaging and Vision 40(1), 2011.
+
     Examples
     --------
     >>> import sparsesig as ss
@@ -219,6 +242,11 @@ def reweighted_l1(
     Returns
     -------
     Result
+
+    References
+    ----------
+    Candès, Wakin and Boyd, "Enhancing sparsity by reweighted l1 minimization", Journal of Fourier
+    Analysis and Applications 14(5), 2008.
 
     Examples
     --------

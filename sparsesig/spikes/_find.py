@@ -91,6 +91,18 @@ def find_spikes(
     UserWarning
         If the spots are clearly wider or narrower than the model's.
 
+    Notes
+    -----
+    The solver is sliding Frank-Wolfe. This package's version inserts many spikes in each pass,
+    slides them by damped Newton steps in small groups, and fits a background with them. The
+    debiasing and the splitting of unresolved sources that follow are its own, and the certificate
+    does not cover them.
+
+    References
+    ----------
+    Denoyelle, Duval, Peyré and Soubies, "The sliding Frank-Wolfe algorithm and its application to
+    super-resolution microscopy", Inverse Problems 36(1), 2019.
+
     Examples
     --------
     Two molecules that blur into one spot:

@@ -47,6 +47,11 @@ class LowPass(_Exponentials):
     cutoff : int
         As given.
 
+    References
+    ----------
+    Candès and Fernandez-Granda, "Towards a mathematical theory of super-resolution", Communications
+    on Pure and Applied Mathematics 67(6), 2014.
+
     Examples
     --------
     >>> import sparsesig as ss

@@ -55,6 +55,11 @@ def stochastic_gradient(
     -------
     Result
 
+    References
+    ----------
+    Xiao and Zhang, "A proximal stochastic gradient method with progressive variance reduction",
+    SIAM Journal on Optimization 24(4), 2014.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

@@ -174,6 +174,15 @@ def learn_ista(
     -------
     LearnedISTA
 
+    Notes
+    -----
+    This is algorithm unrolling, as in LISTA. LISTA learns whole matrices. These layers keep the
+    dictionary, and learn only a diagonal preconditioner, four momentum weights and the thresholds.
+
+    References
+    ----------
+    Gregor and LeCun, "Learning fast approximations of sparse coding", ICML, 2010.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

@@ -102,6 +102,11 @@ def lasso_path(
     Path
         One row for each knot, where variables enter or leave.
 
+    References
+    ----------
+    Efron, Hastie, Johnstone and Tibshirani, "Least angle regression", Annals of Statistics 32(2),
+    2004.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss
@@ -178,6 +183,11 @@ def grid_path(
     Returns
     -------
     Path
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani, "Regularization paths for generalized linear models via
+    coordinate descent", Journal of Statistical Software 33(1), 2010.
 
     Examples
     --------

@@ -114,6 +114,14 @@ def choose_lam(
     -------
     Selection
 
+    References
+    ----------
+    Friedman, Hastie and Tibshirani, "Regularization paths for generalized linear models via
+    coordinate descent", Journal of Statistical Software 33(1), 2010.
+
+    Zou, Hastie and Tibshirani, "On the 'degrees of freedom' of the lasso", Annals of Statistics
+    35(5), 2007.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

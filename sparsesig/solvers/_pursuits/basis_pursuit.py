@@ -69,6 +69,19 @@ def basis_pursuit(
         `optimality` is the larger of the relative gap and the constraint's relative violation.
         After reweighting, it and `objective` refer to the last weights, and `n_iter` is the total.
 
+    Notes
+    -----
+    The long steps along the path are a semismooth Newton method with continuation. Where they fail,
+    the homotopy of LARS takes over.
+
+    References
+    ----------
+    Chen, Donoho and Saunders, "Atomic decomposition by basis pursuit", SIAM Journal on Scientific
+    Computing 20(1), 1998.
+
+    Efron, Hastie, Johnstone and Tibshirani, "Least angle regression", Annals of Statistics 32(2),
+    2004.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

@@ -47,6 +47,11 @@ def matching_pursuit(
     Result
         As for `orthogonal_matching_pursuit`.
 
+    References
+    ----------
+    Mallat and Zhang, "Matching pursuits with time-frequency dictionaries", IEEE Transactions on
+    Signal Processing 41(12), 1993.
+
     Examples
     --------
     >>> import sparsesig as ss
@@ -100,6 +105,12 @@ def orthogonal_matching_pursuit(
     Result
         `objective` is half the squared residual. `converged` says that a stopping rule was met,
         not that no better columns exist.
+
+    References
+    ----------
+    Pati, Rezaiifar and Krishnaprasad, "Orthogonal matching pursuit: recursive function
+    approximation with applications to wavelet decomposition", Asilomar Conference on Signals,
+    Systems and Computers, 1993.
 
     Examples
     --------

@@ -37,7 +37,7 @@ class Image(ABC):
     def few_windows(self) -> list[Block]:
         """Parts that are not flat or missing, and small enough to be restored on the spot."""
 
-    def telling_part(self, sides: ArrayLike) -> Block:
+    def most_detailed_part(self, sides: ArrayLike) -> Block:
         """A part with at most these `sides`, around the one of a few windows with most detail."""
         sides = np.minimum(sides, self.shape)
         windows = self.few_windows

@@ -1,4 +1,7 @@
-"""Measuring a PSF from the images of points, such as beads or stars."""
+"""Measuring a PSF from the images of points, such as beads or stars.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 import logging
 from collections.abc import Sequence

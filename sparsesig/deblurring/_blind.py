@@ -15,7 +15,7 @@ from .._core.threads import map_threads, single_threaded_blas, using_workers
 from .._core.warnings import warn
 from ._blur_evidence import Spectrum
 from ._kernel_fit import KernelFit
-from ._region import reduced, telling_part, telling_plane
+from ._region import most_detailed_part, most_detailed_plane, reduced
 
 _logger = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ def psf_of(image: Image, longest: int = _LONGEST) -> Array:
         )
     psf = None
     if min(image.shape) >= _LEAST_SIDE:
-        plane = telling_plane(image)
+        plane = most_detailed_plane(image)
         known = plane[~np.isnan(plane)]
         if known.size >= _LEAST_SIDE**2 and np.ptp(known) > 0 and not _has_steps(plane):
             plane = (plane - known.mean()) / np.ptp(known)
@@ -130,7 +130,7 @@ def _has_steps(plane: Array) -> bool:
 
 def _best_kernel(plane: Array, longest: int) -> Array | None:
     reach = (min(longest, min(plane.shape) // 3) - 1) // 2
-    judged = telling_part(plane, 512)
+    judged = most_detailed_part(plane, 512)
     spectrum = Spectrum(judged)
     # A start that is too coarse can take the scene for blur, and one too fine misses a long blur.
     coarsest = max(round(math.log(reach / 4, _ZOOM)), 1)
@@ -178,7 +178,7 @@ def _finished(plane: Array, draft: Array, reach: int) -> Array:
 
 
 def _fit_on(plane: Array, kernel: Array) -> KernelFit:
-    return KernelFit(telling_part(plane, max(320, 5 * max(kernel.shape))), kernel)
+    return KernelFit(most_detailed_part(plane, max(320, 5 * max(kernel.shape))), kernel)
 
 
 def _centred(kernel: Array, most: int, zoom: float = 1, margin: int = 0) -> Array:

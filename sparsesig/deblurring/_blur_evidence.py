@@ -3,6 +3,9 @@
 Sparse edges alone would find a blur in every soft or textured scene. Shake and defocus also cut
 troughs into the spectrum, which scenes do not have. So two models of the periodogram compete: any
 smooth spectrum, and a natural scene's power law times the kernel's power. Both add noise.
+
+The constants were chosen on blurs like those of ``examples/benchmarks/psf.py``, and on Levin's
+captures.
 """
 
 from typing import NamedTuple

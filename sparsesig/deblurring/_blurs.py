@@ -1,4 +1,7 @@
-"""The operator of a block's blur, and where the block lies in its unknown and its output."""
+"""The operator of a block's blur, and where the block lies in its unknown and its output.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 from typing import NamedTuple
 

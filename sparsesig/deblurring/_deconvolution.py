@@ -36,7 +36,7 @@ class Deconvolution:
         """With the PSF held against the data. Signals have too free a spectrum for that."""
         if len(image.shape) == 1 or not self.model.sigma:
             return self
-        block = image.telling_part(
+        block = image.most_detailed_part(
             np.maximum(4 * np.array(self.psfs.shape[1:]), _CHECKED_SIDE[len(image.shape)])
         )
         model = cropped(self.model, block.box)
@@ -46,10 +46,10 @@ class Deconvolution:
             return self
         y, count = fill_smoothly(y, ~usable), len(self.psfs)
         variances = np.broadcast_to(noise.variance(y), y.shape).reshape(len(y), -1).mean(axis=1)
-        telling = range(count) if count > 1 else [int(np.argmax([np.std(c) for c in y]))]
+        checked_channels = range(count) if count > 1 else [int(np.argmax([np.std(c) for c in y]))]
         verdicts = [
             checked_psf(y[c], usable[c], psf, variances[c], is_estimate)
-            for c, psf in zip(telling, self.psfs, strict=True)
+            for c, psf in zip(checked_channels, self.psfs, strict=True)
         ]
         if remedy := next((verdict.remedy for verdict in verdicts if verdict.remedy), None):
             warn(
@@ -64,7 +64,7 @@ class Deconvolution:
             return self
         ratio = max(
             v.variance / variances[c]
-            for c, v in zip(telling, verdicts, strict=True)
+            for c, v in zip(checked_channels, verdicts, strict=True)
             if variances[c]
         )
         offset = self.model.offset + ratio * self.model.sigma**2

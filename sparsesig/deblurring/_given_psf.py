@@ -1,4 +1,7 @@
-"""A PSF as users have it: checked, rid of its pedestal, and scaled to a sum of 1."""
+"""A PSF as users have it: checked, rid of its pedestal, and scaled to a sum of 1.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -3,6 +3,8 @@
 Two things give a wrong PSF away. The data's spectrum has power where the PSF lets none through,
 and its inverse makes edges ring, so that gradients are less sparse than with a narrower one.
 The limits come from ``examples/benchmarks/psf_errors.py``.
+
+The constants were chosen on ``examples/benchmarks/psf_errors.py`` and on Levin's captures.
 """
 
 from typing import NamedTuple

@@ -3,6 +3,8 @@
 A blur by K leaves the spectrum ``|K|^2 S + noise``, where the scene's S is smooth and falls ever
 faster. An error in the PSF fills in the zeros of K, or lifts its tail, so that ``|K|^2`` becomes
 ``|K|^2 + e``.
+
+The constants were chosen on ``examples/benchmarks/psf_errors.py`` and on Levin's captures.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""The part of a photograph that says most about its blur. Planes have NaN where unusable."""
+"""The part of a photograph that says most about its blur. Planes have NaN where unusable.
+
+The constants were chosen on blurs like those of ``examples/benchmarks/psf.py``, and on Levin's
+captures.
+"""
 
 import itertools
 import math
@@ -16,7 +20,7 @@ _MOST_PLACES = 5  # along each axis
 _MOST_CLIPPED = 0.15  # a larger share is paper or sky, and not lamps
 
 
-def telling_plane(image: Image) -> Array:
+def most_detailed_plane(image: Image) -> Array:
     """The brightness of the best region, without hot pixels and saturated lamps."""
     boxes = _boxes(image.shape, _SIDE)
     best = max(boxes, key=lambda box: _edge_strength(image.part(box).mean(axis=0), 4))
@@ -33,7 +37,7 @@ def telling_plane(image: Image) -> Array:
     return plane
 
 
-def telling_part(plane: Array, side: int) -> Array:
+def most_detailed_part(plane: Array, side: int) -> Array:
     return max((plane[box] for box in _boxes(plane.shape, side)), key=_edge_strength)
 
 

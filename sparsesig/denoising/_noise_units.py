@@ -1,4 +1,7 @@
-"""Run a prior, which expects unit white noise, on data whose noise is the same everywhere."""
+"""Run a prior, which expects unit white noise, on data whose noise is the same everywhere.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 import numpy as np
 from scipy import fft

@@ -1,4 +1,7 @@
-"""Which channels show the same scene. Filtering others together would make them alike."""
+"""Which channels show the same scene. Filtering others together would make them alike.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""Everything that is done to one block, in order."""
+"""Everything that is done to one block, in order.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,7 @@
-"""The last guard: try an estimated model on the data, and speak up about what it will do."""
+"""The last guard: try an estimated model on the data, and speak up about what it will do.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+"""
 
 from typing import NamedTuple
 

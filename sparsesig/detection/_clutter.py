@@ -1,4 +1,7 @@
-"""A threshold for each pixel, from the noise there and from what the objects leave unexplained."""
+"""A threshold for each pixel, from the noise there and from what the objects leave unexplained.
+
+The constants are judgements, made with the images of ``examples/benchmarks/detection.py`` in view.
+"""
 
 import math
 

@@ -1,4 +1,7 @@
-"""From one window of an image to its objects, by way of a sparse code."""
+"""From one window of an image to its objects, by way of a sparse code.
+
+The constants are judgements, made with the images of ``examples/benchmarks/detection.py`` in view.
+"""
 
 import itertools
 from typing import NamedTuple

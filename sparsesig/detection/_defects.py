@@ -1,4 +1,7 @@
-"""What the sensor and later steps did to the scene: noise, outliers, saturation and padding."""
+"""What the sensor and later steps did to the scene: noise, outliers, saturation and padding.
+
+The constants are judgements, made with the images of ``examples/benchmarks/detection.py`` in view.
+"""
 
 import math
 from typing import NamedTuple

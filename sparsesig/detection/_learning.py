@@ -1,4 +1,7 @@
-"""Convolutional dictionary learning: alternately detect, and fit the atoms to the objects."""
+"""Convolutional dictionary learning: alternately detect, and fit the atoms to the objects.
+
+The constants are judgements, made with the images of ``examples/benchmarks/detection.py`` in view.
+"""
 
 import logging
 from collections.abc import Callable, Sequence

@@ -1,4 +1,7 @@
-"""Which activations belong to one object."""
+"""Which activations belong to one object.
+
+The constants are judgements, made with the images of ``examples/benchmarks/detection.py`` in view.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,7 @@
-"""Ellipsoids that settle on the edges of bright objects."""
+"""Ellipsoids that settle on the edges of bright objects.
+
+The constants are judgements, made with the images of ``examples/benchmarks/detection.py`` in view.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,7 @@
-"""Each object's sum above the background, with its standard error."""
+"""Each object's sum above the background, with its standard error.
+
+The constants are judgements, made with the images of ``examples/benchmarks/detection.py`` in view.
+"""
 
 from typing import NamedTuple
 

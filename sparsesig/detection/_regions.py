@@ -1,4 +1,7 @@
-"""The pixels that belong to each object."""
+"""The pixels that belong to each object.
+
+The constants are judgements, made with the images of ``examples/benchmarks/detection.py`` in view.
+"""
 
 import numpy as np
 from scipy import ndimage

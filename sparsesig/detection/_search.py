@@ -1,4 +1,7 @@
-"""From one window of an image to its rows of the table, for each kind of atom."""
+"""From one window of an image to its rows of the table, for each kind of atom.
+
+The constants are judgements, made with the images of ``examples/benchmarks/detection.py`` in view.
+"""
 
 from typing import NamedTuple
 
@@ -14,14 +17,11 @@ from ._photometry import fitted_fluxes, region_fluxes
 from ._rows import Rows, at, no_rows
 from ._scene import Patch
 from ._terrain import hills, on_ridges
+from ._threshold import MOST_ROUNDS, ROUNDING_MARGIN, SETTLED, TRIAL_GAP
 from ._wide import joined, with_wide_objects
 
-_ROUNDING_MARGIN = 30
 _FIRST_DEVIATIONS = 0.7  # of the whole response; any higher, and a crowd would pass for clutter
-_MOST_ROUNDS = 6
 _OPAQUE_SHARE = 0.6  # of the clutter, much of which is their own misfit
-_SETTLED = 0.1
-_ROUGH = 0.1  # the duality gap of a trial, which moves the threshold by a few percent at most
 
 
 class Table(NamedTuple):
@@ -70,7 +70,7 @@ def _coded(patch: Patch, coder: Coder, settings: Settings) -> Table:
     thresholds, clutter = np.broadcast_to(THRESHOLD * settings.lam, foreground.shape), None
     if deviations is not None:
         noise = coder.noise_gain * np.sqrt(settings.sensor.variances(patch.values, 2 * coder.stds))
-        noise = np.maximum(noise, _ROUNDING_MARGIN * patch.rounding)
+        noise = np.maximum(noise, ROUNDING_MARGIN * patch.rounding)
         clutter = Clutter(coder, foreground, patch.searched, noise)
         # Few photons have a longer tail than a Gaussian (the Cornish-Fisher expansion).
         tail = (deviations**2 - 1) / 6 * coder.skew_gain * settings.sensor.gain
@@ -117,11 +117,11 @@ def _above_clutter(
 ) -> Array:
     """The objects set the clutter, and the clutter sets the objects, so the two are iterated."""
     thresholds = np.maximum(floor, _FIRST_DEVIATIONS * clutter.wide())
-    for _ in range(_MOST_ROUNDS):
-        objects = coder.code(foreground, thresholds / THRESHOLD, tol=_ROUGH).objects
+    for _ in range(MOST_ROUNDS):
+        objects = coder.code(foreground, thresholds / THRESHOLD, tol=TRIAL_GAP).objects
         clutter.explain(_passing(objects, thresholds))
         previous, thresholds = thresholds, np.maximum(floor, deviations * clutter.wide())
-        if np.mean(np.abs(thresholds - previous) > _SETTLED * previous) < 0.2:
+        if np.mean(np.abs(thresholds - previous) > SETTLED * previous) < 0.2:
             break
     return thresholds
 

@@ -1,4 +1,7 @@
-"""The Gaussian that fits the spots of an image."""
+"""The Gaussian that fits the spots of an image.
+
+The constants are judgements, made with the images of ``examples/benchmarks/detection.py`` in view.
+"""
 
 import numpy as np
 

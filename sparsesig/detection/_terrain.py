@@ -1,4 +1,7 @@
-"""What the lie of the response says: a ridge holds no object, and a wide hill holds one."""
+"""What the lie of the response says: a ridge holds no object, and a wide hill holds one.
+
+The constants are judgements, made with the images of ``examples/benchmarks/detection.py`` in view.
+"""
 
 import numpy as np
 

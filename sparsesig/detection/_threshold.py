@@ -1,4 +1,7 @@
-"""The least penalty for opaque atoms, from the noise and clutter in a sample of the image."""
+"""The least penalty for opaque atoms, from the noise and clutter in a sample of the image.
+
+The constants are judgements, made with the images of ``examples/benchmarks/detection.py`` in view.
+"""
 
 import logging
 import math
@@ -20,10 +23,10 @@ _SAMPLE_ACTIVATIONS = 2**24
 _SAMPLE_PIXELS = 2**19
 _FIRST_SHARE = 1 / 3  # the first threshold, over the strongest response
 _LEAST_SHARE = 1e-3
-_ROUNDING_MARGIN = 30
-_MOST_ROUNDS = 6
-_SETTLED = 0.1
-_ROUGH = 0.1  # the duality gap of a trial, which moves the threshold by a few percent at most
+ROUNDING_MARGIN = 30
+MOST_ROUNDS = 6
+SETTLED = 0.1
+TRIAL_GAP = 0.1  # the duality gap of a trial, which moves the threshold by a few percent at most
 _FEWEST_CLEAR = 10  # objects
 _MOST_DOUBTFUL = 0.25  # for each one found; noise and textures give 0.4 or more
 
@@ -75,16 +78,16 @@ def estimate_lam(coder: Coder, sample: list[Patch], deviations: float) -> float:
         return deviations * math.sqrt(left.energy / count)
 
     everything = trial(math.inf)
-    rounding = _ROUNDING_MARGIN * max(patch.rounding for patch in sample)
+    rounding = ROUNDING_MARGIN * max(patch.rounding for patch in sample)
     noise = deviations * max(coder.noise_gain * white_noise(sample), rounding) / unit
     floor = max(noise, _LEAST_SHARE * everything.peak)
     threshold = max(min(_FIRST_SHARE * everything.peak, above_clutter(everything)), floor)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(MOST_ROUNDS):
         previous, left = threshold, trial(threshold)
         threshold = max(above_clutter(left), floor)
         if left.is_clear:  # what is left is the objects' misfit, which raises no false alarms
             threshold = min(threshold, previous)
-        if abs(threshold - previous) <= _SETTLED * previous:
+        if abs(threshold - previous) <= SETTLED * previous:
             break
     lam = float(unit * threshold / THRESHOLD)
     _logger.info("chose lam=%.4g, of which noise accounts for %.4g", lam, unit * noise / THRESHOLD)
@@ -96,7 +99,7 @@ def estimate_lam(coder: Coder, sample: list[Patch], deviations: float) -> float:
 def _trial(coder: Coder, foreground: Array, searched: Array, threshold: float) -> _Trial:
     A, n_found, n_doubtful = coder.operator(foreground.shape), 0, 0
     if threshold < math.inf:
-        objects = coder.code(foreground, threshold / THRESHOLD, tol=_ROUGH).objects
+        objects = coder.code(foreground, threshold / THRESHOLD, tol=TRIAL_GAP).objects
         found = objects.strengths >= threshold
         foreground = foreground - rendered(A, *objects.take(found))
         positions, outlines = objects.positions, coder.atoms._outlines[objects.atom_indices]

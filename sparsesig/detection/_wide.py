@@ -1,4 +1,7 @@
-"""Objects among spots that are much wider than their atom, and must count once."""
+"""Objects among spots that are much wider than their atom, and must count once.
+
+The constants are judgements, made with the images of ``examples/benchmarks/detection.py`` in view.
+"""
 
 import numpy as np
 

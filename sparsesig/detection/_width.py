@@ -1,4 +1,7 @@
-"""The width of the spots in an image, from the scale at which they stand out most."""
+"""The width of the spots in an image, from the scale at which they stand out most.
+
+The constants are judgements, made with the images of ``examples/benchmarks/detection.py`` in view.
+"""
 
 import math
 

@@ -1,4 +1,7 @@
-"""Where an image needs work, so that the cost of inpainting follows the damaged area."""
+"""Where an image needs work, so that the cost of inpainting follows the damaged area.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 from functools import reduce
 

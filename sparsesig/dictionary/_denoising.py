@@ -1,4 +1,7 @@
-"""Denoising with a dictionary of patches. Images have their channels first."""
+"""Denoising with a dictionary of patches. Images have their channels first.
+
+The constants were tuned on crops of four scikit-image and two Berkeley photographs.
+"""
 
 import math
 

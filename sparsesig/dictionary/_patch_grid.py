@@ -1,4 +1,7 @@
-"""The patches of an image with its channels first, and atoms that fit them."""
+"""The patches of an image with its channels first, and atoms that fit them.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""Ever closer sparse fits of an image's patches, by atoms that are learned along the way."""
+"""Ever closer sparse fits of an image's patches, by atoms that are learned along the way.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 import math
 

@@ -1,4 +1,7 @@
-"""An active set over a continuum: draw candidates, admit the unstable, refit, drop the inactive."""
+"""An active set over a continuum: draw candidates, admit the unstable, refit, drop the inactive.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Learning with infinitely many features."""
+"""Learning with infinitely many features.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 import logging
 from collections.abc import Callable

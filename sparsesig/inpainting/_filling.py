@@ -1,4 +1,7 @@
-"""Inpainting with everything settled: tiles that follow the damage, and wide holes first."""
+"""Inpainting with everything settled: tiles that follow the damage, and wide holes first.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,4 +1,7 @@
-"""The white noise of one channel."""
+"""The white noise of one channel.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+"""
 
 import math
 from typing import NamedTuple
@@ -131,11 +134,15 @@ def _curve(fit: ChannelFit, plain: bool) -> Curve | None:
     members = whole if len(whole) > 0.25 * len(members) else members
     bins = intensity_bins(blocks.means, members, _BLOCKS_PER_BIN * blocks.overlap)
     levels = [level_of(energies, part) for part in bins]
-    points = [Point(blocks.means[v.blocks].mean(), v.variance, v.error, v.doubt) for v in levels]
+    points = [
+        Point(blocks.means[v.blocks].mean(), v.variance, v.error, v.upper_error) for v in levels
+    ]
     if fit_curve(points, speckle=not plain) is None:
         return None
     pairs = zip(points, levels, strict=True)
-    points = [point._replace(doubt=point.doubt + _peakiness(blocks, v)) for point, v in pairs]
+    points = [
+        point._replace(upper_error=point.upper_error + _peakiness(blocks, v)) for point, v in pairs
+    ]
     curve = fit_curve(points, speckle=not plain)
     darkest, brightest = np.quantile(blocks.means[blocks.varied], [0.02, 0.98])
     if curve is not None and curve.at(darkest + 0.1 * (brightest - darkest)) <= 0:

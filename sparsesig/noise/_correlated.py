@@ -1,4 +1,7 @@
-"""Noise that a filter or a JPEG has spread over neighbouring samples, in all channels."""
+"""Noise that a filter or a JPEG has spread over neighbouring samples, in all channels.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+"""
 
 import math
 

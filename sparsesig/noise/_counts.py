@@ -1,4 +1,7 @@
-"""Whole numbers of photons, so few that most samples are zero and blocks seem flat or clipped."""
+"""Whole numbers of photons, so few that most samples are zero and blocks seem flat or clipped.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+"""
 
 import numpy as np
 

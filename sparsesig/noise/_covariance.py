@@ -1,4 +1,7 @@
-"""What the noise of one channel says about that of the others."""
+"""What the noise of one channel says about that of the others.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+"""
 
 import numpy as np
 

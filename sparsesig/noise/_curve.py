@@ -1,4 +1,7 @@
-"""The variance of noise against the intensity: constant, a line as for photons, or a parabola."""
+"""The variance of noise against the intensity: constant, a line as for photons, or a parabola.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+"""
 
 from typing import NamedTuple
 
@@ -9,7 +12,7 @@ from .._core.arrays import Array
 _MOST_BINS = 8
 _LEAST_RATIO = 1.5  # of the variances of bright and dark, to be worth a term
 _COST_OF_A_TERM = 4.0  # in squared standard errors
-_MOST_DOUBT = 0.9  # beyond this, a point is no more than a bound from above
+_MOST_UPPER_ERROR = 0.9  # beyond this, a point is no more than a bound from above
 _ROBUST = 9.0  # the squared standard errors from which a point counts for less
 
 
@@ -55,7 +58,7 @@ class Point(NamedTuple):
     intensity: float
     variance: float
     error: float  # by how much its logarithm may be too low
-    doubt: float  # and too high
+    upper_error: float  # and too high
 
 
 def fit_curve(points: list[Point], *, speckle: bool = True) -> Curve | None:
@@ -63,7 +66,7 @@ def fit_curve(points: list[Point], *, speckle: bool = True) -> Curve | None:
     table = np.array([point for point in points if point.variance > 0]).T
     if len(points) < 3 or table.size < 12 or (spread := np.ptp(x := table[0])) == 0:
         return None
-    table[3, table[3] > _MOST_DOUBT] = 100
+    table[3, table[3] > _MOST_UPPER_ERROR] = 100
     ones, best = np.ones(len(x)), None
     least = _fit(ones[:, None], *table[1:])[1]
     if least < 2 * _COST_OF_A_TERM:
@@ -85,18 +88,20 @@ def fit_curve(points: list[Point], *, speckle: bool = True) -> Curve | None:
     return best
 
 
-def _fit(design: Array, variances: Array, errors: Array, doubts: Array) -> tuple[Array, float]:
+def _fit(
+    design: Array, variances: Array, errors: Array, upper_errors: Array
+) -> tuple[Array, float]:
     """Robust least squares in relative terms, and its misfit."""
     unit = np.median(variances)
     variances = variances / unit
-    weights = 1 / (variances * doubts)
+    weights = 1 / (variances * upper_errors)
     for _ in range(6):
         weighted = design * weights[:, None]
         normal = weighted.T @ weighted
         normal += 1e-12 * np.diag(np.diag(normal))
         terms = np.linalg.solve(normal, weighted.T @ (variances * weights))
         fitted = np.maximum(design @ terms, variances.min() / 2)
-        scales = np.where(variances > fitted, doubts, errors)
+        scales = np.where(variances > fitted, upper_errors, errors)
         squares = (np.log(variances / fitted) / scales) ** 2
         weights = 1 / (np.sqrt(fitted * variances) * scales * np.sqrt(1 + squares / _ROBUST))
     return unit * terms, float(_ROBUST * np.sum(np.log1p(squares / _ROBUST)))

@@ -1,7 +1,6 @@
 """Noise levels from differences of neighbours, for scenes made of smooth objects.
 
-They need no flat region, so they hold however crowded the objects are.
-"""
+They need no flat region, so they hold however crowded the objects are."""
 
 import math
 from collections.abc import Iterable
@@ -11,7 +10,7 @@ import numpy as np
 from .._core.arrays import Array
 from ._model import NoiseModel
 
-_MEDIAN_DEVIATE = 0.6745
+_MEDIAN_DEVIATE = 0.6745  # the median size of a standard normal variable
 _FOURTH = np.array([1, -4, 6, -4, 1]) / math.sqrt(70)
 _FEWEST_DIFFERENCES = 400
 _FEWEST_IN_BIN = 100

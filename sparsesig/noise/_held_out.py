@@ -1,4 +1,7 @@
-"""The noise in arbitrary measurements, from how well some of them predict the others."""
+"""The noise in arbitrary measurements, from how well some of them predict the others.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple

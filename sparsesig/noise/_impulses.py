@@ -2,6 +2,8 @@
 
 Too many touch to be judged one by one. But they strike without regard to the scene or to each
 other, whereas a pixel of a stroke or of a clipped highlight has more of its kind beside it.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
 """
 
 import math
@@ -12,7 +14,7 @@ import numpy as np
 from .._core.arrays import Array
 from ._sampling import known_medians, rounding_step, spread, windows_at
 
-_GLIMPSE = 600
+_SUBSAMPLE = 600
 _SAMPLE_SIZE = 6000
 _FAR = 5.0  # in deviations of the neighbours
 _LEAST_SHARE = 0.008  # rarer ones seldom touch, and are found as lone pixels
@@ -33,7 +35,7 @@ def impulses(stack: Array) -> Array:
     found = np.zeros(stack.shape, bool)
     for channel, marks in zip(stack, found, strict=True):
         image, marks = channel.squeeze(), marks.squeeze()
-        if image.size >= _GLIMPSE and min(image.shape[-2:]) >= 5 and _has_wild_samples(image):
+        if image.size >= _SUBSAMPLE and min(image.shape[-2:]) >= 5 and _has_wild_samples(image):
             extremes = np.fmin.reduce(image, None), np.fmax.reduce(image, None)
             shares = [_share_stuck_at(image, extreme) for extreme in extremes]
             for extreme, share in zip(extremes, shares, strict=True):
@@ -45,7 +47,7 @@ def impulses(stack: Array) -> Array:
 
 
 def _has_wild_samples(image: Array) -> bool:
-    survey = _survey(image, spread(image.size, _GLIMPSE))
+    survey = _survey(image, spread(image.size, _SUBSAMPLE))
     return bool(np.mean(_heights(survey) > _FAR) > _LEAST_SHARE / 2)
 
 

@@ -2,6 +2,8 @@
 
 Compression rounds most of the noise's high frequencies to zero, and adds an error of its own.
 
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+
 References
 ----------
 A. Foi, V. Katkovnik and K. Egiazarian, "Pointwise shape-adaptive DCT for high-quality denoising and
@@ -24,7 +26,7 @@ from ._sampling import rounding_step, spread, thinned
 _LUMA = (0.299, 0.587, 0.114)
 _LOWEST = [1, 8, 2, 9, 16]  # coefficients, which are the last to be rounded to zero
 _TEXTURE_LEAK = 0.45
-_GLIMPSE = 400
+_SUBSAMPLE = 400
 _MOST_BLOCKS = 5000
 _LEAST_STEP = 4  # finer lattices drown in the rounding of the pixels
 
@@ -43,7 +45,7 @@ def fit_compression(channels: list[Array]) -> Compression | None:
     if min(channels[0].shape[-2:]) < 4 * BLOCK or unit == 0 or np.ptp(values) > 256 * unit:
         return None
     for phase in dict.fromkeys([(0, 0), _seam_phase(channels[len(channels) // 2])]):
-        if _steps(_coefficients(channels, phase, _GLIMPSE)[:, _LOWEST] / unit).any():
+        if _steps(_coefficients(channels, phase, _SUBSAMPLE)[:, _LOWEST] / unit).any():
             coefficients = _coefficients(channels, phase, _MOST_BLOCKS) / unit
             steps = _steps(coefficients)
             usual = steps[_LOWEST][steps[_LOWEST] > 0]

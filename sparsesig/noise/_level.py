@@ -2,6 +2,8 @@
 
 Blocks are always chosen by some coefficients and measured by others. Noise in the two sets is
 independent, so picking the quietest blocks avoids texture without picking the quietest noise.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
 """
 
 import math
@@ -37,7 +39,7 @@ class Energies(NamedTuple):
 class Level(NamedTuple):
     variance: float
     error: float  # of its logarithm
-    doubt: float  # the same for being too high, which texture may make it
+    upper_error: float  # the same for being too high, which texture may make it
     excess: float  # of the middle frequencies over the high ones, which is 1 for noise alone
     blocks: Array  # those that were measured
 
@@ -53,9 +55,13 @@ def energies_of(blocks: Blocks) -> Energies:
 def energies_in(blocks: Blocks, coefficients: Array, is_odd: Array, bands: list[Array]) -> Energies:
     """For any orthonormal `coefficients` that start with the mean. `bands` go from high to low."""
     power = coefficients**2
-    glimpse = power[blocks.varied][:: blocks.varied.sum() // 200 + 1]
+    subsample = power[blocks.varied][:: blocks.varied.sum() // 200 + 1]
     # A coefficient that the scene fills everywhere says little about which blocks are flat.
-    usual = np.sort(glimpse.T)[:, len(glimpse) // 2] if len(glimpse) > 20 else np.ones(len(is_odd))
+    usual = (
+        np.sort(subsample.T)[:, len(subsample) // 2]
+        if len(subsample) > 20
+        else np.ones(len(is_odd))
+    )
     weights = 1 / np.maximum(usual / (np.median(usual) or 1), 1)
     weights[0] = 0
     halves, rows = np.array([is_odd, ~is_odd]), list[Array]()
@@ -95,14 +101,16 @@ def level_of(energies: Energies, members: Array, like_noise: float = LIKE_NOISE)
     error = math.hypot(chance, 0.05, math.log(share))
     suspect = math.log1p(most_leak * (excess - 1)) if excess > 1 else 0.3 * math.log(excess + 1e-3)
     unevenness = math.log(max(growth, 1)) * (count < len(members))
-    doubt = math.hypot(error, suspect, 0.7 * unevenness)
+    upper_error = math.hypot(error, suspect, 0.7 * unevenness)
     if excess > _NOT_WHITE and most_leak == _MOST_LEAK:  # a lawn or sand, which is almost white
-        doubt += 1
-    return Level(variance * share, error, doubt, excess, members[order[:count] % len(members)])
+        upper_error += 1
+    return Level(
+        variance * share, error, upper_error, excess, members[order[:count] % len(members)]
+    )
 
 
 def _trimmed_mean(energies: Array) -> float:
     """Blocks far above the median hold an edge or a hot pixel."""
-    glimpse = np.sort(energies[:: len(energies) // 64 + 1])
-    kept = energies[energies <= 6 * glimpse[len(glimpse) // 2]]
+    subsample = np.sort(energies[:: len(energies) // 64 + 1])
+    kept = energies[energies <= 6 * subsample[len(subsample) // 2]]
     return float(kept.sum() / len(kept))

@@ -1,4 +1,7 @@
-"""The values at which data was clipped."""
+"""The values at which data was clipped.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+"""
 
 import math
 

@@ -1,4 +1,7 @@
-"""Noise whose level drifts across the image, as after flat-fielding or parallel MRI."""
+"""Noise whose level drifts across the image, as after flat-fielding or parallel MRI.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+"""
 
 import math
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""Values that stand for "no data" although nobody masked them, such as -9999 or -3.4e38."""
+"""Values that stand for "no data" although nobody masked them, such as -9999 or -3.4e38.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 import numpy as np
 
@@ -22,8 +25,8 @@ def without_markers(stack: Array) -> Array:
 def _marked(channel: Array) -> Array | None:
     ends = float(np.fmin.reduce(channel, None)), float(np.fmax.reduce(channel, None))
     middle = ends[0] / 2 + ends[1] / 2
-    glimpse = channel[(slice(None, None, 3),) * channel.ndim]
-    if not ends[0] < ends[1] or np.any(np.abs(glimpse - middle) < 0.4 * ends[1] - 0.4 * ends[0]):
+    subsample = channel[(slice(None, None, 3),) * channel.ndim]
+    if not ends[0] < ends[1] or np.any(np.abs(subsample - middle) < 0.4 * ends[1] - 0.4 * ends[0]):
         return None
     for extreme in ends:
         marked = channel == extreme

@@ -1,4 +1,7 @@
-"""The noise in a camera's colour mosaic."""
+"""The noise in a camera's colour mosaic.
+
+The constants are judgements, made with the data of ``examples/benchmarks/instruments.py`` in view.
+"""
 
 import logging
 

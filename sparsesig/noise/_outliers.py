@@ -1,4 +1,7 @@
-"""Lone pixels: those that neither the noise, nor a blur, nor the detail around them explains."""
+"""Lone pixels: those that neither the noise, nor a blur, nor the detail around them explains.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+"""
 
 import math
 from collections.abc import Iterator
@@ -14,7 +17,7 @@ from ._sampling import known_medians, spread, windows_at
 _LEAST_HEIGHT = 6.0  # in noise levels; Gaussian noise gets there once in a billion samples
 # Of a peak's height, what its neighbours get from a Gaussian blur of 0.42 pixels.
 _LEAST_SHOULDER = 0.13
-_STARK, _PROMINENT, _LIKELY = 6.0, 2.5, 1.3  # times the height of the detail nearby
+_CERTAIN, _PROMINENT, _LIKELY = 6.0, 2.5, 1.3  # times the height of the detail nearby
 _MANY = 8
 # By the number of axes: how far detail is sought, and how many samples it takes to be detail.
 _CONTEXT = {1: ((24,), 4), 2: ((7, 7), 6), 3: ((3, 5, 5), 6)}
@@ -80,7 +83,7 @@ def _beyond_doubt(peaks: _Peaks) -> Array:
     order = np.argsort(-peaks.heights * np.where(prominent, 1, 1.6), kind="stable")
     lead = np.cumsum(np.append(0, np.where(prominent[order], 1, -2)))
     prominent[order[lead.argmax() :]] = False
-    return prominent & (prominent.sum() >= _MANY or np.any(peaks.prominences[prominent] > _STARK))
+    return prominent & (prominent.sum() >= _MANY or np.any(peaks.prominences[prominent] > _CERTAIN))
 
 
 def _peaks(image: Array, terms: list[Array], level: float) -> _Peaks:

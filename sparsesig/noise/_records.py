@@ -1,4 +1,7 @@
-"""The noise of a signal, as the floor of its spectrogram: what each band keeps at quiet times."""
+"""The noise of a signal, as the floor of its spectrogram: what each band keeps at quiet times.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+"""
 
 import math
 

@@ -2,6 +2,8 @@
 
 Compression removes the highest frequencies, in which white noise is measured, and leaves its error
 in the middle ones, which deblurring amplifies.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
 """
 
 import math

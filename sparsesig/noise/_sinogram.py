@@ -1,4 +1,7 @@
-"""The error of line integrals in tomography, read off the sinogram itself."""
+"""The error of line integrals in tomography, read off the sinogram itself.
+
+The constants are judgements, made with the data of ``examples/benchmarks/instruments.py`` in view.
+"""
 
 from typing import NamedTuple
 

@@ -6,6 +6,8 @@ Where that happens below what a block can see, it is measured in a binned image.
 
 The thresholds were chosen on camera shots and on simulations, as ``docs/performance.md`` says.
 
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+
 References
 ----------
 M. Lebrun, M. Colom and J.-M. Morel, "The Noise Clinic: a blind image denoising algorithm", Image
@@ -40,7 +42,7 @@ _CONSTANT = Curve(1.0)
 _SCALES = (1, 2, 4)
 _MOST_BLOCKS = 6000
 _MOST_SKEW = 0.55
-_STARK = 0.11  # of the image's range, as the contrast of print is
+_PRINT_CONTRAST = 0.11  # of the image's range, as the contrast of print is
 _FEWEST_BLOCKS = 45  # independent ones
 _FLATTEST_SHARE = 0.12
 _PEAK = 2.0  # times the variance at a lower frequency
@@ -98,8 +100,8 @@ def fit_spectrum(image: Array, is_compressed: bool) -> Spectrum | None:
             scales, curve = [scale for scale in again if scale is not None], fitted
     variances = _variances(scales)
     contrast = np.ptp(np.quantile(thinned(image, 1 << 14), [0.005, 0.995]))  # without hot pixels
-    is_stark = variances.mean() > (_STARK * contrast) ** 2
-    if is_stark and curve.is_constant and _is_skewed(blocks):
+    has_print_contrast = variances.mean() > (_PRINT_CONTRAST * contrast) ** 2
+    if has_print_contrast and curve.is_constant and _is_skewed(blocks):
         return None
     if steepest > _RESAMPLED:  # which treats all noise alike, so any growth is the scene
         variances *= math.exp(-6 * max(growth - 1.08, 0))
@@ -248,8 +250,8 @@ def _relative_curve(blocks: Blocks, intensity: float) -> Curve | None:
     for part in intensity_bins(blocks.means, np.flatnonzero(blocks.usable), 40 * blocks.overlap):
         profile = _profile(blocks.coefficients[part] ** 2, blocks.means[part])
         if not profile.has_peak():
-            doubt = math.hypot(0.15, 3 * math.log(max(profile.growth, 1)))
-            points.append(Point(profile.intensity, profile.rings[2:4].mean(), 0.15, doubt))
+            upper_error = math.hypot(0.15, 3 * math.log(max(profile.growth, 1)))
+            points.append(Point(profile.intensity, profile.rings[2:4].mean(), 0.15, upper_error))
     curve = fit_curve(points)
     if curve is None or (typical := float(curve.at(np.array(intensity)))) <= 0:
         return None

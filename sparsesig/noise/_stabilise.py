@@ -6,8 +6,8 @@ import numpy as np
 
 from .._core.arrays import Array
 
-_ANSCOMBE = 3 / 8
-_LEAST_RELATIVE_VARIANCE = 0.02
+_ANSCOMBE = 3 / 8  # Anscombe's own constant
+_LEAST_RELATIVE_VARIANCE = 0.02  # a judgement
 
 
 class Stabiliser:

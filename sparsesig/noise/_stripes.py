@@ -1,4 +1,7 @@
-"""Offsets that whole rows or columns share, as detectors with an amplifier for each leave."""
+"""Offsets that whole rows or columns share, as detectors with an amplifier for each leave.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+"""
 
 import numpy as np
 
@@ -7,7 +10,7 @@ from ._sampling import known_medians
 
 _ROUNDS = 8
 _FEWEST_LINES = 32
-_GLIMPSE = 128
+_SUBSAMPLE = 128
 _CLEAR = 0.5  # stripes of this share of the noise level show plainly once the noise is gone
 
 
@@ -67,8 +70,8 @@ def striped_axis(channel: Array, sigma: float) -> int | None:
         return None
     plane = channel[tuple(n // 2 for n in channel.shape[:-2])]
     for axis, lines in (-2, plane), (-1, plane.T):
-        start = max(lines.shape[1] // 2 - _GLIMPSE, 0)
-        lines = lines[:: len(lines) // 48 + 1, start : start + 2 * _GLIMPSE].astype(float)
+        start = max(lines.shape[1] // 2 - _SUBSAMPLE, 0)
+        lines = lines[:: len(lines) // 48 + 1, start : start + 2 * _SUBSAMPLE].astype(float)
         bends = np.diff(lines, 2, axis=1)
         first, second = (np.nan_to_num(known_medians(half.T)) for half in np.array_split(bends, 2))
         # Most lines must show them, alike at both ends, and unrelated to the next line's.

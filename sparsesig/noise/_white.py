@@ -1,4 +1,7 @@
-"""Noise that is independent from sample to sample: its level in each channel, and in each place."""
+"""Noise that is independent from sample to sample: its level in each channel, and in each place.
+
+The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
+"""
 
 import math
 

@@ -1,4 +1,7 @@
-"""Sparsity in the cosine transform."""
+"""Sparsity in the cosine transform.
+
+The constants were tuned on crops of four scikit-image and two Berkeley photographs.
+"""
 
 import math
 

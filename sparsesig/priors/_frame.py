@@ -1,4 +1,7 @@
-"""Sparse coefficients in a wavelet frame."""
+"""Sparse coefficients in a wavelet frame.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 from typing import TYPE_CHECKING
 

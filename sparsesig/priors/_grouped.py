@@ -1,6 +1,8 @@
 """Priors on groups of similar patches.
 
 The constants were tuned on scikit-image's photographs, at noise levels from 4% to 20% of the range.
+
+The constants were tuned on crops of four scikit-image and two Berkeley photographs.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""Low-rank shrinkage as one step among many: a single pass, on groups that are kept for a while."""
+"""Low-rank shrinkage as one step among many: a single pass, on groups that are kept for a while.
+
+The constants are judgements, tried on the scenes of ``examples/benchmarks/engine_tuning.py``.
+"""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view

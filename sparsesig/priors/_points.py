@@ -1,4 +1,7 @@
-"""A few bright sources on a smooth background."""
+"""A few bright sources on a smooth background.
+
+The constants are judgements, tried on simulations and on crops of the public test sets.
+"""
 
 import numpy as np
 

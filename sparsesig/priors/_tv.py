@@ -1,4 +1,7 @@
-"""Sparse gradients."""
+"""Sparse gradients.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 import logging
 from collections.abc import Callable

@@ -3,6 +3,8 @@
 A tile is handled as one long line, in which a step along an axis is a stride. Rows then run into
 each other, which spoils only the margin. Each band is shrunk and sent back up as soon as it exists,
 so the work stays in cache.
+
+The constants were tuned on crops of four scikit-image and two Berkeley photographs.
 """
 
 import math

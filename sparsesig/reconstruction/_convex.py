@@ -1,4 +1,7 @@
-"""Priors that are convex penalties: a weight from the noise, and a certificate."""
+"""Priors that are convex penalties: a weight from the noise, and a certificate.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 import logging
 import math

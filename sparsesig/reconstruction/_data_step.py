@@ -1,4 +1,7 @@
-"""The step toward the data, as cheaply as the operator's structure allows."""
+"""The step toward the data, as cheaply as the operator's structure allows.
+
+The constants are judgements, tried on the scenes of ``examples/benchmarks/engine_tuning.py``.
+"""
 
 import copy
 import math

@@ -1,4 +1,7 @@
-"""All that is known about the measurements, as a weight for each."""
+"""All that is known about the measurements, as a weight for each.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 import copy
 import math
@@ -161,7 +164,7 @@ class DataTerm:
             errors = (expected if fitted is None else self.A._forward(fitted)) - self.y
             if seeks:  # a sampling operator fits anything, outliers too
                 trust = self._trust(expected - self.y if is_sampling else errors, variances)
-            if self._sides is not None:  # a bound pulls only while it is broken
+            if self._sides is not None:  # a bound counts only while it is broken
                 trust = np.where(self._sides, self._sides * errors <= 0, trust)
         self.weights = self._weights(variances, trust)
 

@@ -1,4 +1,7 @@
-"""Warn of operators that would give a wrong answer without any error."""
+"""Warn of operators that would give a wrong answer without any error.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 import math
 

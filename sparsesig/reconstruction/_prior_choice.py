@@ -1,4 +1,7 @@
-"""Choose between a general prior and that for points, by how they predict held-out data."""
+"""Choose between a general prior and that for points, by how they predict held-out data.
+
+The constants are judgements, tried on simulations and on crops of the public test sets.
+"""
 
 import logging
 import math

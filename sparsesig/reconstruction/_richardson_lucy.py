@@ -2,6 +2,8 @@
 
 A smooth fit rings below black around these, and the rounds would take the rings for a pattern.
 Multiplicative updates stay non-negative, and so gather the light in its sources.
+
+The constants are judgements, tried on simulations and on crops of the public test sets.
 """
 
 import numpy as np

@@ -1,4 +1,7 @@
-"""The prior for points: a reweighted non-negative lasso, in turns with a smooth background."""
+"""The prior for points: a reweighted non-negative lasso, in turns with a smooth background.
+
+The constants are judgements, tried on simulations and on crops of the public test sets.
+"""
 
 import math
 from collections.abc import Iterator
@@ -97,8 +100,8 @@ def _corrected(
     if not term.sees_light:  # nothing says where a change of the background would belong
         level = inner(flat, weights * residual) / (inner(flat, weights * flat) or math.inf)
         return background + level
-    pull, stiffness = (
+    correlation, curvature = (
         smoothed(layout.to_channels(A._adjoint(weights * r))) for r in (residual, flat)
     )
-    change = pull / np.maximum(stiffness, 1e-6 * stiffness.max())
+    change = correlation / np.maximum(curvature, 1e-6 * curvature.max())
     return bounded(background + layout.from_channels(change), term)

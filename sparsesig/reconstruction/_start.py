@@ -1,4 +1,7 @@
-"""A first estimate whose low frequencies are right. The rounds would need long to find them."""
+"""A first estimate whose low frequencies are right. The rounds would need long to find them.
+
+The constants are judgements, tried on the scenes of ``examples/benchmarks/engine_tuning.py``.
+"""
 
 from collections.abc import Callable
 

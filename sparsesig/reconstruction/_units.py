@@ -1,4 +1,7 @@
-"""The origin and scale of intensity in which the engine works."""
+"""The origin and scale of intensity in which the engine works.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""Find the noise of any measurements by cross-validation with a cheap prior."""
+"""Find the noise of any measurements by cross-validation with a cheap prior.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 import logging
 from collections.abc import Callable, Iterator

@@ -1,4 +1,7 @@
-"""The sensitivities of receiver coils, from the centre of k-space."""
+"""The sensitivities of receiver coils, from the centre of k-space.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 from functools import reduce
 

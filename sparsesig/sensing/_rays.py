@@ -1,4 +1,7 @@
-"""Where the rays of a tomographic scan lie, and what rays between them would have measured."""
+"""Where the rays of a tomographic scan lie, and what rays between them would have measured.
+
+The constants are judgements, made with the data of ``examples/benchmarks/instruments.py`` in view.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,7 @@
-"""Find the detector on which the rotation axis falls."""
+"""Find the detector on which the rotation axis falls.
+
+The constants are judgements, made with the data of ``examples/benchmarks/instruments.py`` in view.
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""Tomography with everything settled: the data term of a slab of slices."""
+"""Tomography with everything settled: the data term of a slab of slices.
+
+The constants are judgements, made with the data of ``examples/benchmarks/instruments.py`` in view.
+"""
 
 import math
 from dataclasses import dataclass

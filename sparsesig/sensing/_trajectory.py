@@ -1,4 +1,7 @@
-"""Magnetic resonance scans off the grid: their calibration, their noise and their image."""
+"""Magnetic resonance scans off the grid: their calibration, their noise and their image.
+
+The constants are judgements, made with the data of ``examples/benchmarks/instruments.py`` in view.
+"""
 
 import logging
 import math

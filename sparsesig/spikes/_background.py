@@ -1,4 +1,7 @@
-"""Smooth backgrounds: a tensor product of splines with far-apart knots."""
+"""Smooth backgrounds: a tensor product of splines with far-apart knots.
+
+The constants are judgements, tried on simulated frames.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,6 +1,8 @@
 """Counting the sources in a spot by its brightness, where its shape cannot tell them apart.
 
 In a crowd of similar sources, the amplitudes cluster at one, two and three times a unit.
+
+The constants were set on simulated frames and tubes, Deep-STORM's among them.
 """
 
 import numpy as np

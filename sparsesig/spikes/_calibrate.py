@@ -1,4 +1,7 @@
-"""Checking the width of a model's atoms against the data, and refining it."""
+"""Checking the width of a model's atoms against the data, and refining it.
+
+The constants are judgements, tried on simulated frames.
+"""
 
 import logging
 

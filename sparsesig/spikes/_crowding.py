@@ -1,6 +1,8 @@
 """Noticing data that is no sum of few spikes, such as a photograph or a random walk.
 
 The lasso would tile it with spikes as close as the model can tell apart, at a great cost.
+
+The constants are judgements, tried on simulated frames.
 """
 
 import numpy as np

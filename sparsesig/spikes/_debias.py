@@ -1,4 +1,7 @@
-"""Undo the penalty's shrinkage, and say how well each spike is known."""
+"""Undo the penalty's shrinkage, and say how well each spike is known.
+
+The constants are judgements, tried on simulated frames.
+"""
 
 import numpy as np
 

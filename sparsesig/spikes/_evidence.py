@@ -1,4 +1,7 @@
-"""How much evidence it takes to call one bright spot two spikes, learnt from the frame itself."""
+"""How much evidence it takes to call one bright spot two spikes, learnt from the frame itself.
+
+The constants are judgements, tried on simulated frames.
+"""
 
 import math
 

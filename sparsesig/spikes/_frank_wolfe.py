@@ -1,4 +1,7 @@
-"""Sliding Frank-Wolfe for the Beurling lasso, with many insertions in each pass."""
+"""Sliding Frank-Wolfe for the Beurling lasso, with many insertions in each pass.
+
+The constants are judgements. They set the time taken, and not what counts as a solution.
+"""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""Judging lone spots against the noise at their own place, which one penalty cannot do."""
+"""Judging lone spots against the noise at their own place, which one penalty cannot do.
+
+The constants are judgements, tried on simulated frames.
+"""
 
 import numpy as np
 from scipy import ndimage

@@ -5,6 +5,8 @@ shift, in widths. Mass and centre of mass are then linear in the unknowns, which
 valleys that close spikes make, and the exact Hessian is the Gram matrix of atoms and slopes plus
 the certificate's downward curvature over the amplitude. That is positive at the optimum, so
 dropping its negative part gives descent everywhere and keeps the quadratic convergence.
+
+The constants are judgements. They set the time taken, and not what counts as a solution.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""The noise level of a frame, and the penalty that noise alone does not overcome."""
+"""The noise level of a frame, and the penalty that noise alone does not overcome.
+
+The constants are judgements, tried on simulated frames.
+"""
 
 import math
 

@@ -1,4 +1,7 @@
-"""Samples that no sum of spikes can explain, and that are therefore left out."""
+"""Samples that no sum of spikes can explain, and that are therefore left out.
+
+The constants are judgements, tried on simulated frames.
+"""
 
 import math
 

@@ -1,4 +1,7 @@
-"""The peaks of the certificate: found on a grid, then climbed by Newton's method."""
+"""The peaks of the certificate: found on a grid, then climbed by Newton's method.
+
+The constants are judgements, tried on simulated frames.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,7 @@
-"""How much wider or narrower the spots of a frame are than the model's."""
+"""How much wider or narrower the spots of a frame are than the model's.
+
+The constants are judgements, tried on simulated frames.
+"""
 
 import copy
 

@@ -59,7 +59,7 @@ def test_lamps_hot_pixels_and_holes_are_ignored(rng):
     assert likeness(estimate_psf(photo.clip(max=255)), HOOK) > 0.85
 
 
-def test_the_telling_region_of_a_large_picture_is_used():
+def test_the_most_detailed_region_of_a_large_picture_is_used():
     sky = np.pad(SCENE, ((0, 0), (1500, 100)), "linear_ramp", end_values=200)
     assert likeness(estimate_psf(shot(sky), max_size=21), HOOK) > 0.9
 

@@ -1,4 +1,7 @@
-"""The layers of learned ISTA, their gradient, and their training."""
+"""The layers of learned ISTA, their gradient, and their training.
+
+The constants are judgements, and no script stands behind them.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Working sets: solve on the few groups that matter, then let in those that are not stable."""
+"""Working sets: solve on the few groups that matter, then let in those that are not stable.
+
+The constants are judgements. They set the time taken, and not what counts as a solution.
+"""
 
 import itertools
 import math

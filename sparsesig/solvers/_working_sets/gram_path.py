@@ -1,4 +1,7 @@
-"""The lasso down a grid of lam, with one Gram matrix kept from each value to the next."""
+"""The lasso down a grid of lam, with one Gram matrix kept from each value to the next.
+
+The constants are judgements. They set the time taken, and not what counts as a solution.
+"""
 
 from __future__ import annotations
 

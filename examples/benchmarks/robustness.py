@@ -1,7 +1,8 @@
 """How `denoise`, with no arguments, fares on many kinds of trouble. It needs no downloads.
 
 Each trouble is drawn at a random severity for each scene. The rival is `denoise` itself, given the
-level of white noise that scores best against the truth.
+level of white noise that scores best against the truth. The simple remedy is the median or Gaussian
+filter, or the two in turn, that scores best.
 """
 
 import io
@@ -114,8 +115,15 @@ def grey_as_colour(x, rng):
     return np.dstack([rng.normal(x[..., 1], 12)] * 3), x[..., [1, 1, 1]]
 
 
+def simple_remedies(y):
+    axes = (0, 1)[: y.ndim]
+    for median in (ndimage.median_filter(y, size, axes=axes) for size in (1, 3, 5)):
+        for std in 0, 0.4, 0.6, 0.9, 1.4, 2.2, 3.5, 6:
+            yield ndimage.gaussian_filter(median, std, axes=axes)
+
+
 def sweep(trouble, scenes, rng):
-    gains, leads = [], []
+    gains, leads, simple = [], [], []
     for scene in scenes:
         y, x = trouble(scene, rng)
         axis, level = -1 if y.ndim == 3 else None, 1.25 * np.abs(y - x).mean()
@@ -123,9 +131,12 @@ def sweep(trouble, scenes, rng):
         score = psnr(ss.denoise(y, channel_axis=axis), x)
         gains.append(score - psnr(y, x))
         leads.append(score - max(psnr(rival, x) for rival in rivals))
+        simple.append(max(psnr(remedy, x) for remedy in simple_remedies(y)) - psnr(y, x))
     figures = f"gains {np.mean(gains):.1f} dB", f"at least {min(gains):.1f}"
     job = f"{trouble.__name__}, {len(scenes)} scenes"
     report(job, "sparsesig", *figures, f"{np.mean(leads):+.1f} on the rival")
+    ahead = f"ahead on {np.sum(np.greater(simple, gains))}"
+    report(job, "simple remedy", f"gains {np.mean(simple):.1f} dB", ahead)
 
 
 def grey():

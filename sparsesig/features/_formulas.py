@@ -160,6 +160,16 @@ def find_formulas(
     -------
     Formulas
 
+    Notes
+    -----
+    This is symbolic regression along the lasso's path, as in FFX. Here the terms are never stored,
+    and each set on the path is improved by exchanges.
+
+    References
+    ----------
+    McConaghy, "FFX: fast, scalable, deterministic symbolic regression technology", in Genetic
+    Programming Theory and Practice IX, Springer, 2011.
+
     Examples
     --------
     >>> import numpy as np, sparsesig as ss

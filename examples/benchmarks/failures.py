@@ -1,0 +1,88 @@
+"""The known cases in which a call does harm, each beside its remedy. It needs no downloads."""
+
+import numpy as np
+from harness import main, psnr, report
+from scipy import ndimage
+from skimage import color, data
+
+import sparsesig as ss
+from sparsesig.deblurring import gaussian_psf
+
+
+def compare(job, truth, **results):
+    report(job, "sparsesig", *(f"{name} {psnr(x, truth):.1f} dB" for name, x in results.items()))
+
+
+def grainy_scenes():
+    rng, sky = np.random.default_rng(0), 255 * color.rgb2gray(data.hubble_deep_field())
+    scenes = {"lawn": data.camera()[350:510, 330:490] * 1.0, "sky": sky[100:260, 100:260]}
+    for name, x in scenes.items():
+        for sigma in 2, 10:
+            y = rng.normal(x, sigma)
+            results = {"default": ss.denoise(y), "given": ss.denoise(y, sigma=sigma)}
+            compare(f"{name}, noise of {sigma}", x, input=y, **results)
+
+
+def wide_psfs():
+    rng, x = np.random.default_rng(0), data.camera()[60:188, 160:288] * 1.0
+    y = rng.normal(ndimage.convolve(x, gaussian_psf(1.5)), 2)
+    for factor in 0.8, 1, 1.3, 1.6:
+        psf = gaussian_psf(1.5 * factor)
+        compare(f"image, PSF {factor} times as wide", x, input=y, default=ss.deblur(y, psf))
+    x = np.repeat(rng.normal(128, 40, 30), 40)
+    y = rng.normal(ndimage.convolve(x, gaussian_psf(3, ndim=1)), 1)
+    for factor in 1, 2:
+        psf = gaussian_psf(3 * factor, ndim=1)
+        compare(f"signal, PSF {factor} times as wide", x, input=y, default=ss.deblur(y, psf))
+
+
+def bright_stars():
+    """The sky is at 20, so a lower value is a ring."""
+    rng, psf = np.random.default_rng(0), gaussian_psf(1.5)
+    for flux in 1e4, 1e5:
+        fields = np.full((5, 96, 96), 20.0)
+        for x in fields:
+            x[*rng.integers(8, 88, (2, 15))] += flux * 10 ** rng.uniform(-1.5, 0, 15)
+        captures = [rng.normal(ndimage.convolve(x, psf), 2) for x in fields]
+        for method in "auto", "points":
+            lowest = [ss.deblur(y, psf, method=method).min() for y in captures]
+            report(f"stars of up to {flux:.0f}, lowest values", method, str(np.round(lowest)))
+
+
+def few_photons():
+    x, psf = data.camera()[60:156, 160:256] * 1.0, gaussian_psf(1.5)
+    y = np.random.default_rng(0).poisson(ndimage.convolve(2 * x / x.mean(), psf))
+    for method in "lowrank", "tv":
+        result = ss.deblur(y, psf, sigma=ss.NoiseModel(gain=1), method=method)
+        report("2 photons in a pixel", method, f"keeps {result.mean() / y.mean():.1%} of the light")
+
+
+def fine_weave():
+    rng, (rows, columns) = np.random.default_rng(0), np.indices((96, 96))
+    wander = 150 * ndimage.gaussian_filter(rng.normal(size=rows.shape), 14)
+    x = 128 + 60 * np.sin(2.2 * rows + 0.5 * columns + wander)
+    regular, random = (rows % 2 + columns % 2) > 0, rng.random(x.shape) < 0.75
+    compare(
+        "a quarter of a weave's pixels",
+        x,
+        grey=np.where(regular, 128, x),
+        regular=ss.inpaint(x, missing=regular),
+        tv=ss.inpaint(x, missing=regular, method="tv"),
+        random=ss.inpaint(x, missing=random),
+    )
+
+
+def fine_background():
+    rng, model = np.random.default_rng(0), ss.spikes.GaussianPSF((48, 48), 1.2)
+    spots = model(rng.uniform(5, 43, (8, 2)), np.full(8, 2000))
+    for std in 4, 8:
+        mottle = ndimage.gaussian_filter(rng.normal(size=spots.shape), std)
+        frame = rng.normal(spots + 100 + 20 * mottle / mottle.std(), 3)
+        found = ss.find_spikes(frame, model)
+        counts = f"{len(found)} spikes", f"{np.sum(found.amplitudes > 1000)} above 1000"
+        report(f"8 spots of 2000, mottle of std {std}", "sparsesig", *counts)
+
+
+if __name__ == "__main__":
+    cases = [grainy_scenes, wide_psfs, bright_stars, few_photons, fine_weave, fine_background]
+    main(__doc__, cases)

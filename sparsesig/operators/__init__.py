@@ -15,6 +15,7 @@ from ._patches import Patches
 from ._radon import Radon
 from ._random import BlockSensing, RandomBernoulli, RandomDCT, RandomFourier, RandomGaussian
 from ._sampled_fourier import SampledFourier
+from ._short_time import ShortTimeFourier
 from ._spectrum import Spectrum
 from ._stacks import HStack, VStack
 from ._undecimated import UndecimatedWavelet
@@ -44,6 +45,7 @@ __all__ = [
     "RandomFourier",
     "RandomGaussian",
     "SampledFourier",
+    "ShortTimeFourier",
     "Spectrum",
     "UndecimatedWavelet",
     "VStack",

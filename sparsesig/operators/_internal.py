@@ -11,6 +11,7 @@ from ._nonuniform_fourier import sample_density
 from ._patches import add_patches, cut, flat_indices, patch_starts
 from ._radon import as_angles, as_source_distance
 from ._seeded import Draws
+from ._short_time import Frames
 from ._spectrum import spectral_product
 from ._wavelet_filters import FilterBank
 
@@ -20,6 +21,7 @@ __all__ = [
     "Draws",
     "Entries",
     "FilterBank",
+    "Frames",
     "OperatorLike",
     "add_patches",
     "as_angles",

@@ -74,8 +74,12 @@ def fit_channel(
         # So few samples of skewed noise can be quiet by chance, which white blocks speak for.
         fit = _tighter(fit, small, _TIGHTER if level.excess > _WHITE else _TIGHTER / 2)
     is_record = sum(n > 1 for n in channel.shape) == 1
-    if is_record and (floor := white_floor(channel.ravel())) and floor < _TIGHTER * fit.variance:
-        return fit._replace(curve=Curve(floor))
+    if is_record and (floor := white_floor(channel.ravel())) and floor.variance:
+        if floor.variance < _TIGHTER * fit.variance:
+            return fit._replace(curve=Curve(floor.variance))
+        # A tone in the middle frequencies passes for texture, but adds nothing to the high ones.
+        if floor.is_flat and fit.level and fit.variance < fit.level.bound / _WHITE:
+            fit = fit._replace(curve=Curve(min(floor.variance, fit.level.bound)))
     if (curve := _curve(fit, plain)) is not None and fit is first:
         # A mosaic grows with the intensity too, and dark regions do not show that it is there.
         bright = np.flatnonzero(fit.usable & (blocks.means >= fit.intensity))

@@ -12,7 +12,7 @@ from .._core.arrays import Array
 from ._blocks import is_planar
 from ._jpeg import Compression, fit_compression
 from ._model import BLOCK, NoiseModel, replaced, typical_variances
-from ._records import filtered_floor
+from ._records import coloured_floor
 from ._seams import seam_variance
 from ._spectrum import Spectrum, fit_spectrum, resampled_variance, spectrum_at
 
@@ -123,7 +123,7 @@ def _of_photograph(
 
 def _of_records(stack: Array, varying: list[int], white: NoiseModel) -> NoiseModel | None:
     """Channels of one recorder share a filter, so most of them must show it."""
-    floors = {c: filtered_floor(stack[c].ravel()) for c in varying[:: len(varying) // 8 + 1]}
+    floors = {c: coloured_floor(stack[c].ravel()) for c in varying[:: len(varying) // 8 + 1]}
     found = {c: floor for c, floor in floors.items() if floor is not None}
     if 2 * len(found) <= len(floors):
         return None

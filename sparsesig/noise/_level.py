@@ -42,6 +42,7 @@ class Level(NamedTuple):
     upper_error: float  # the same for being too high, which texture may make it
     excess: float  # of the middle frequencies over the high ones, which is 1 for noise alone
     blocks: Array  # those that were measured
+    bound: float = 0.0  # the variance before what texture adds was taken off
 
 
 def energies_of(blocks: Blocks) -> Energies:
@@ -104,9 +105,8 @@ def level_of(energies: Energies, members: Array, like_noise: float = LIKE_NOISE)
     upper_error = math.hypot(error, suspect, 0.7 * unevenness)
     if excess > _NOT_WHITE and most_leak == _MOST_LEAK:  # a lawn or sand, which is almost white
         upper_error += 1
-    return Level(
-        variance * share, error, upper_error, excess, members[order[:count] % len(members)]
-    )
+    measured = members[order[:count] % len(members)]
+    return Level(variance * share, error, upper_error, excess, measured, variance)
 
 
 def _trimmed_mean(energies: Array) -> float:

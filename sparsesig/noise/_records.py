@@ -4,6 +4,7 @@ The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` an
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,18 +18,76 @@ _FEWEST_FRAMES = 24
 _LEAST_PASSBAND = 10  # bands; a power law falls to a quarter in fewer
 _LEAST_FALL = 2.5
 _MOST_SHARE = 0.7  # of the record's variance; more than that is the signal itself
+_FLAT = 1.3  # the most by which two readings of white noise differ
+_FEWEST_PAUSES = 12  # frames
+# These hold ``false_floors`` in ``examples/benchmarks/sound.py`` down.
+_LEAST_PAUSED, _LEAST_LOUD = 0.2, 0.3  # shares of the frames
+_MOST_JUST_ABOVE = 0.7  # frames, for each in a pause
+_LEAST_SCATTER, _MOST_SCATTER = 0.17, 0.42  # steady noise has 0.25, tones less, and events more
+_LEAST_COLOUR = 4.0  # the ratio of a floor's high parts to its low ones
 
 
-def white_floor(record: Array) -> float | None:
+class Floor(NamedTuple):
+    variance: float
+    is_flat: bool  # most of the spectrogram lies on it, so it is no mere bound
+
+
+def white_floor(record: Array) -> Floor | None:
     """A bound on the variance of white noise that tones, chirps and cycles do not raise."""
     length = min(1 << max(len(record) // 6, 1).bit_length() - 1, 512)
     if length < 32 or len(power := _spectrogram(record, np.kaiser(length, 10))) < 4:
         return None
-    return float(np.quantile(np.median(power, axis=0), 0.4) / math.log(2))
+    variance = float(np.quantile(np.median(power, axis=0), 0.4) / math.log(2))
+    return Floor(variance, bool(variance < _FLAT * np.quantile(power, 0.15) / -math.log(0.85)))
 
 
-def filtered_floor(record: Array) -> Array | None:
-    """Variances from zero frequency to the highest, if the noise has passed a low-pass filter."""
+def coloured_floor(record: Array) -> Array | None:
+    """Variances from zero frequency to the highest, if there is evidence of coloured noise."""
+    floor = _floor_in_pauses(record)
+    return _filtered_floor(record) if floor is None else floor
+
+
+def _floor_in_pauses(record: Array) -> Array | None:
+    """What is the same in every pause is noise, whatever its spectrum.
+
+    Steady lines are left out, since they may be the signal's. So is a background that is only now
+    and then interrupted, as a brain wave is by a blink.
+    """
+    length = 512 if len(record) > 1 << 15 else 256
+    if len(record) < length * _FEWEST_FRAMES:
+        return None
+    power = _spectrogram(record, np.hanning(length + 2)[1:-1])
+    if len(power) < _FEWEST_FRAMES or not (floor := _smoothed(np.quantile(power, 0.2, 0))).all():
+        return None
+    chance = 1 + 7 / math.sqrt(length)  # the ratio that the levels of pure noise span
+    for _ in range(2):  # the pauses give the floor, against which they stand out better
+        levels = np.mean(power / floor, axis=1)
+        is_pause = levels < (highest := np.quantile(levels, 0.04) * chance)
+        floor = _smoothed(power[is_pause].mean(axis=0))
+    totals = power.mean(axis=1)
+    quiet = totals[is_pause].mean()
+    if is_pause.sum() < max(_FEWEST_PAUSES, _LEAST_PAUSED * len(power)):
+        return None
+    if np.mean(totals > 2 * quiet) < _LEAST_LOUD or quiet > _MOST_SHARE * totals.mean():
+        return None
+    # Levels pile up on a floor, and pass evenly through the tail of a note.
+    if np.sum(~is_pause & (levels < highest * chance)) > _MOST_JUST_ABOVE * is_pause.sum():
+        return None
+    if not _LEAST_SCATTER < _scatter(power[is_pause], floor) < _MOST_SCATTER:
+        return None
+    low, high = np.quantile(floor, [0.1, 0.97])
+    return np.append(floor[0], floor) if high > _LEAST_COLOUR * low else None
+
+
+def _scatter(power: Array, floor: Array) -> float:
+    """The variance in time of the logarithm of eight bands' power, mainly where `floor` is high."""
+    starts = np.arange(0, len(floor) - 8, 8)
+    groups = np.add.reduceat(power / floor, starts, axis=1)
+    return float(np.average(np.log(groups).var(axis=0), weights=np.add.reduceat(floor, starts)))
+
+
+def _filtered_floor(record: Array) -> Array | None:
+    """Without pauses, only noise that has passed a low-pass filter can be told from signal."""
     for length in 64, 128, 256, 512, 1024:
         window = np.hanning(length + 2)[1:-1]
         if len(record) < length or len(power := _spectrogram(record, window)) < _FEWEST_FRAMES:

@@ -15,13 +15,13 @@ _RAISE, _RAISE_EXPONENT = 1.26, 0.12
 def deviations_by_frequency(spectrum: Array, shape: Shape) -> Array:
     """The noise level to assume in each DCT coefficient of a (channels, *spatial) array.
 
-    Whitening goes part of the way, in the logarithm, since the rest would only inflate the rounding
-    noise of the highest frequencies. The level is raised with the correlation, because nearby
-    patches then share their noise and averaging removes less of it.
+    A signal is whitened fully. An image goes part of the way, in the logarithm, since the rest
+    would only inflate the rounding noise of the highest frequencies. The level is raised with the
+    correlation, because nearby patches then share their noise and averaging removes less of it.
     """
     spectrum = np.maximum(spectrum, 1e-4 * spectrum.max())
     if spectrum.ndim == 1:
-        logarithms = _partly_whitened(spectrum, spectrum[:2].mean(), spectrum.mean())
+        logarithms = np.log(spectrum) / 2
         places = np.linspace(0, len(spectrum) - 1, shape[-1])
         levels = np.exp(np.interp(places, np.arange(len(spectrum)), logarithms), dtype=np.float32)
         return levels.reshape(*(1,) * (len(shape) - 1), -1)

@@ -33,7 +33,8 @@ class NonLocal(Prior):
 
     As in BM3D, groups of similar patches are first thresholded in a fixed transform. Our second
     pass shrinks each group in a basis of its own, and two half-size scales supply the lowest
-    frequencies. Signals, and images under 20 pixels on a side, get `Wavelet` instead.
+    frequencies. Images under 20 pixels on a side get `Wavelet` instead, and signals a blend of that
+    and `Spectrogram`.
 
     References
     ----------
@@ -62,7 +63,7 @@ class LowRank(Prior):
     As in WNNM, weak singular values are shrunk more than strong ones; ours is a polynomial filter
     that needs no SVD. In denoising it goes on from `NonLocal`. In the gaps of a signal, all nearby
     windows form one group, which continues tones and repeated shapes. Other signals, and images
-    under 20 pixels on a side, get `Wavelet` in denoising, and the shrinkage of `Frame` otherwise.
+    under 20 pixels on a side, are denoised as by `NonLocal`, and otherwise shrunk as by `Frame`.
 
     References
     ----------
@@ -93,6 +94,10 @@ class LowRank(Prior):
 
 def _at_all_scales(finest: Callable[[Array], Array], noisy: Array) -> Array:
     stack = without_thin_axes(noisy)
+    if stack.ndim == 2:
+        from ._signals import denoise_signals  # images should not wait for this import
+
+        return denoise_signals(noisy, wavelets=True)
     if not fits_patches(stack.shape[1:]):
         return denoise_wavelet(noisy)
     return _with_coarser_scale(stack, finest(stack), _COARSER_SCALES).reshape(noisy.shape)

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from scipy import signal
+
+import sparsesig as ss
+
+T = np.arange(4000)
+TONE, CHIRP = np.sin(1.1 * T), np.sin(T**2 / 4000)
+STEPS = np.repeat([0.0, 2, -1, 1, 3, 0, 1, -2], 500)
+
+
+def syllables(size):
+    t = np.arange(size)
+    phase = 0.09 * t + 8 * np.sin(t / 900)
+    return np.maximum(np.sin(t / 600), 0) * sum(np.sin(h * phase) / h for h in range(1, 9))
+
+
+@pytest.mark.parametrize("clean", [TONE, CHIRP], ids=["tone", "chirp"])
+def test_what_oscillates_loses_most_of_its_noise(clean, rng):
+    assert np.std(ss.denoise(rng.normal(clean, 0.2)) - clean) < 0.07
+
+
+def test_each_part_of_a_record_gets_what_suits_it(rng):
+    clean = np.concatenate([STEPS, CHIRP])
+    noisy = rng.normal(clean, 0.2)
+
+    def errors(prior):
+        return (ss.denoise(noisy, sigma=0.2, prior=prior) - clean).reshape(2, -1).std(axis=1)
+
+    wavelets, windows = errors(ss.priors.Wavelet()), errors(ss.priors.Spectrogram())
+    assert wavelets[0] < windows[0]
+    assert windows[1] < wavelets[1]
+    assert (errors(None) < 1.15 * np.minimum(wavelets, windows)).all()
+
+
+def test_tiles_leave_no_seam_and_threads_no_trace(rng):
+    clean = np.sin(0.3 * np.arange(70_000))
+    noisy = rng.normal(clean, 0.2)
+    result = ss.denoise(noisy, sigma=0.2, workers=2)
+    assert np.std((result - clean)[34_800:35_200]) < 0.06
+    np.testing.assert_array_equal(result, ss.denoise(noisy, sigma=0.2, workers=1))
+
+
+@pytest.mark.parametrize("size", [1, 5, 63, 64, 257])
+@pytest.mark.parametrize("prior", [None, ss.priors.Spectrogram(), ss.priors.Spectrogram(50)])
+def test_any_length_will_do(size, prior, rng):
+    noisy = rng.normal(7, 1, size)
+    assert np.std(ss.denoise(noisy, sigma=1, prior=prior)) <= np.std(noisy)
+
+
+def test_a_complex_signal_in_other_units(rng):
+    clean = np.exp(1j * T**2 / 5000)
+    noisy = clean + 0.2 * (rng.normal(size=T.size) + 1j * rng.normal(size=T.size))
+    assert np.std(ss.denoise(1e-9 * noisy) * 1e9 - clean) < 0.1
+
+
+def test_the_prior_conforms_and_is_only_for_signals():
+    ss.testing.check_prior(ss.priors.Spectrogram(), CHIRP)
+    with pytest.raises(ValueError, match="channel_axis"):
+        ss.denoise(np.eye(30), sigma=1, prior=ss.priors.Spectrogram())
+    with pytest.raises(ValueError, match="length"):
+        ss.priors.Spectrogram(2)
+
+
+def test_the_prior_fills_in_scattered_samples(rng):
+    lost = rng.random(1500) < 0.4
+    filled = ss.inpaint(CHIRP[:1500], missing=lost, prior=ss.priors.Spectrogram())
+    assert np.std(filled - CHIRP[:1500]) < 0.05
+
+
+def test_coloured_noise_is_measured_in_the_pauses(rng):
+    clean = syllables(30_000)
+    noise = signal.lfilter([0.1], [1, -0.9], rng.normal(size=clean.size)) / 2
+    assert ss.estimate_noise(clean + noise).sigma == pytest.approx(noise.std(), rel=0.15)
+    assert np.std(ss.denoise(clean + noise) - clean) < 0.6 * noise.std()
+
+
+def test_a_sound_that_fades_is_no_floor(rng):
+    cymbal = signal.lfilter([1], [1, -0.6], rng.normal(size=30_000))
+    cymbal *= np.exp(-(np.arange(30_000) % 6000) / 2500)
+    assert np.std(ss.denoise(cymbal) - cymbal) < 0.3 * cymbal.std()

@@ -1,5 +1,6 @@
-"""Filling in missing samples."""
+"""Filling in missing and clipped samples."""
 
+from ._declip import declip
 from ._inpaint import inpaint
 
-__all__ = ["inpaint"]
+__all__ = ["declip", "inpaint"]

@@ -11,6 +11,7 @@ from .._core.channels import Layout, layout_of
 from .._core.warnings import warn
 from ..noise import NoiseModel
 from ..noise._internal import noise_of
+from ._peak_gaps import point_out_peak_gaps
 
 
 def open_damaged(data: Any, missing: Any, channel_axis: int | None) -> Image:
@@ -27,11 +28,13 @@ def open_damaged(data: Any, missing: Any, channel_axis: int | None) -> Image:
         lost = None if missing is None else _laid_over(as_mask(missing, "missing"), given, layout)
         image = MemoryImage(layout.to_channels(_blanked(data, lost)), layout)
         if missing is None and not np.ma.isMaskedArray(data) and not np.isnan(image.sample).any():
-            warn("data has no NaN, so there is nothing to fill: mark the gaps with missing=")
+            hint = ", or use declip if it is clipped" if len(image.shape) == 1 else ""
+            warn(f"data has no NaN, so there is nothing to fill: mark the gaps with missing={hint}")
     if any(empty := [np.isnan(channel).all() for channel in image.sample]):
         where = "data" if all(empty) else "one of the channels"
         where += "" if image.sample.shape[1:] == image.shape else " that was looked at"
         raise ValueError(f"every sample of {where} is missing, so nothing is known to fill it from")
+    point_out_peak_gaps(image.sample)
     return image
 
 

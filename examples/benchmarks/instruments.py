@@ -107,7 +107,7 @@ def demosaicing():
     for sigma in 0, 10:
         restorers = {
             "sparsesig": partial(ss.demosaic, pattern="RGGB"),
-            "sparsesig, fast": partial(ss.demosaic, pattern="RGGB", method="fast"),
+            "sparsesig, directional": partial(ss.demosaic, pattern="RGGB", method="directional"),
             "Menon, then denoise": lambda y, level=1.2 * sigma: ss.denoise(
                 menon(y, "RGGB"), sigma=level, channel_axis=-1
             ),
@@ -121,7 +121,7 @@ def large_images():
     scene = np.tile(data.astronaut(), (8, 12, 1))[:4000, :6000]
     jobs = {
         "demosaic": partial(ss.demosaic, mosaic(scene), "RGGB"),
-        "demosaic, fast": partial(ss.demosaic, mosaic(scene), "RGGB", method="fast"),
+        "demosaic, directional": partial(ss.demosaic, mosaic(scene), "RGGB", method="directional"),
         "upscale, grey": partial(ss.upscale, scene[:2000, :3000, 1], 2),
     }
     for name, call in jobs.items():

@@ -16,7 +16,7 @@ scene = data.astronaut()[40:200, 150:310]
 rows, columns = np.indices(scene.shape[:2])
 raw = 1.5 * np.random.default_rng(0).poisson(scene[rows, columns, rows % 2 + columns % 2] / 1.5)
 images = {
-    "interpolated": ss.demosaic(raw, "RGGB", method="fast"),
+    "interpolated": ss.demosaic(raw, "RGGB", method="directional"),
     "demosaic": ss.demosaic(raw, "RGGB"),
 }
 

@@ -92,7 +92,7 @@ class MemoryImage(Image):
             block = _wrapped(block, tiling.margin)
         parts = tiling.tiles(block.stack.shape)
         with progress_bar(progress, label, len(parts), "tile") as bar:
-            result = map_tiles(work, block, parts, lambda _: bar.update())
+            result = map_tiles(work, block, parts, bar.update, side_by_side=tiling.side_by_side)
         return like_input(self.layout.from_channels(result[:, *block.kept]), self._data)
 
 

@@ -1,16 +1,22 @@
 """The one loop over the tiles of an array in memory, be it a whole image or a chunk of one."""
 
+import math
 import sys
-from collections.abc import Callable, Iterable
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from .._core.arrays import Array, Shape
+from .._core.threads import map_threads, worker_count
 from .._core.tiling import Tile, tiles
 
 Box: TypeAlias = tuple[slice, ...]
 
+_WORKERS_PER_TILE = 4
+_SMALL_WORK = 1 << 20  # entries, which may be in hand however they are cut
 _FREE_CHANNELS = 3  # more than these make a tile smaller
 
 
@@ -54,6 +60,7 @@ class Tiling(NamedTuple):
     most_pixels: int | None  # None if the work makes tiles of its own
     margin: int
     wrap: bool = False
+    side_by_side: bool = False  # whether the work may run on several threads at once
 
     def pixels_for(self, channels: int) -> int:
         return (self.most_pixels or sys.maxsize) * _FREE_CHANNELS // max(channels, _FREE_CHANNELS)
@@ -64,12 +71,31 @@ class Tiling(NamedTuple):
 
 
 def map_tiles(
-    work: Work, block: Block, parts: Iterable[Tile], on_done: Callable[[Tile], object] | None = None
+    work: Work,
+    block: Block,
+    parts: Sequence[Tile],
+    on_done: Callable[[], object] | None = None,
+    *,
+    side_by_side: bool = False,
 ) -> Array:
-    """A copy of the block's stack, in which each of `parts` is replaced by its result."""
-    result = block.stack.copy("K")
-    for tile in parts:
-        result[:, *tile.inner] = work(block.part(tile))[:, *tile.kept]
-        if on_done is not None:
-            on_done(tile)
+    """A copy of the block's stack, in which each of `parts` in turn is replaced by its result."""
+    result, lock = block.stack.copy("K"), threading.Lock()
+    unwritten, found = deque(enumerate(parts)), dict[int, Array]()
+
+    def run(index: int) -> None:
+        found[index] = work(block.part(parts[index]))[:, *parts[index].kept]
+        with lock:  # parts may overlap, so their order must not depend on the threads
+            while unwritten and unwritten[0][0] in found:
+                done, tile = unwritten.popleft()
+                result[:, *tile.inner] = found.pop(done)
+
+    at_once = _tiles_at_once(block.stack, parts) if side_by_side else 1
+    map_threads(run, range(len(parts)), on_done, at_once=at_once)
     return result
+
+
+def _tiles_at_once(stack: Array, parts: Sequence[Tile]) -> int:
+    """A few keep the workers busy while one is between two kernels. More only take memory."""
+    largest = max((stack[:, *tile.outer].size for tile in parts), default=1)
+    few = min(1 + math.ceil(worker_count() / _WORKERS_PER_TILE), math.ceil(len(parts) / 2))
+    return max(few, _SMALL_WORK // largest, 1)

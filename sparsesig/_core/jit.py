@@ -51,6 +51,12 @@ def inlined(function: Function) -> Function:
     )(function)
 
 
+def subroutine(function: Function) -> Function:
+    """Compile a part of kernels that borrows its arrays, and that Python cannot call."""
+    _modules_with_helpers.add(function.__module__)
+    return register_jitable(error_model="numpy", fastmath=set(_FAST_MATH), _nrt=False)(function)
+
+
 def _compile(function: Function, **options: Any) -> Function:
     if numba.config.DISABLE_JIT:
         return _interpreted(function)

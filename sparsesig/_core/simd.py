@@ -18,7 +18,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 LANES = 8
 Lanes: TypeAlias = Any
 
-_FLAGS = ("contract", "nsz")
+FLAGS = ("contract", "nsz")
 _INDEX = ir.IntType(32)
 # Shuffles between vectors at each distance. Only the last crosses the halves of a register.
 _TRANSPOSE_STAGES = (
@@ -28,15 +28,15 @@ _TRANSPOSE_STAGES = (
 )
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class LanesType(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(name=f"Lanes({dtype})")
 
 
-@register_model(_LanesType)
+@register_model(LanesType)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+    def __init__(self, manager: Any, lanes: LanesType) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, LANES))
 
@@ -44,11 +44,11 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 def _define_operator(function: Callable[[Any, Any], Any], instruction: str) -> None:
     @type_callable(function)
     def infer(context: Any) -> Any:
-        return lambda a, b: a if isinstance(a, _LanesType) and a == b else None
+        return lambda a, b: a if isinstance(a, LanesType) and a == b else None
 
-    @lower_builtin(function, _LanesType, _LanesType)
+    @lower_builtin(function, LanesType, LanesType)
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return getattr(builder, instruction)(*args, flags=_FLAGS)
+        return getattr(builder, instruction)(*args, flags=FLAGS)
 
 
 _define_operator(operator.add, "fadd")
@@ -69,16 +69,16 @@ class _PlainLanes(np.ndarray[Any, Any]):
         return self - other
 
 
-def _plain(values: Any) -> Any:
+def plain(values: Any) -> Any:
     return np.array(values).view(_PlainLanes)
 
 
-def _compiled(twin: Callable[..., Any]) -> Callable[[Any], Any]:
+def operation(twin: Callable[..., Any]) -> Callable[[Any], Any]:
     """Define an operation by the code that it emits, which must do what `twin` does."""
     return lambda definition: twin if config.DISABLE_JIT else intrinsic(definition)
 
 
-def _lanes_at(array: Any, offset: int) -> Any:
+def lanes_at(array: Any, offset: int) -> Any:
     return array.reshape(-1)[int(offset) : int(offset) + LANES]
 
 
@@ -86,32 +86,49 @@ def _mixed_bits(values: Any, bits: Any, mask: int) -> Any:
     return (values.view(np.int32) & ~np.int32(mask) | bits).view(np.float32)
 
 
-def _shuffle(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
+def shuffle(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INDEX, len(order)), order))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array_type, offset_type = signature.args[:2]
-    array = context.make_array(array_type)(context, builder, args[0])
-    offset = context.cast(builder, args[1], offset_type, types.intp)
+def emit_splat(builder: Any, value: Any) -> Any:
+    blank = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
+    return shuffle(builder, builder.insert_element(blank, value, _INDEX(0)), blank, [0] * LANES)
+
+
+def emit_transpose(builder: Any, vectors: list[Any]) -> list[Any]:
+    for distance, orders in _TRANSPOSE_STAGES:
+        pairs = [(vectors[i], vectors[i + distance]) for i in range(LANES) if not i & distance]
+        vectors = [shuffle(builder, *pair, order) for pair in pairs for order in orders]
+    return vectors[::2] + vectors[1::2]
+
+
+def address(context: Any, builder: Any, kind: Any, value: Any, offset: Any, width: int) -> Any:
+    """A pointer to `width` elements of an array, or to a scalar if that is 1."""
+    array = context.make_array(kind)(context, builder, value)
     if config.BOUNDSCHECK:
-        for index in offset, builder.add(offset, offset.type(LANES - 1)):
+        for index in offset, builder.add(offset, offset.type(width - 1)):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
-    vector = context.get_value_type(_LanesType(array_type.dtype))
-    return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
+    pointer = builder.gep(array.data, [offset])
+    vector = ir.VectorType(context.get_value_type(kind.dtype), width)
+    return pointer if width == 1 else builder.bitcast(pointer, vector.as_pointer())
 
 
-@_compiled(lambda array, offset: _plain(_lanes_at(array, offset)))
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    offset = context.cast(builder, args[1], signature.args[1], types.intp)
+    return address(context, builder, signature.args[0], args[0], offset, LANES)
+
+
+@operation(lambda array, offset: plain(lanes_at(array, offset)))
 def load(typing: Any, array: Any, offset: Any) -> Any:
     """The eight elements from `offset` on."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, signature, args), align=4)
 
-    return (_LanesType(array.dtype)(array, offset), emit) if array.layout == "C" else None
+    return (LanesType(array.dtype)(array, offset), emit) if array.layout == "C" else None
 
 
-@_compiled(lambda array, offset, lanes: np.copyto(_lanes_at(array, offset), lanes))
+@operation(lambda array, offset, lanes: np.copyto(lanes_at(array, offset), lanes))
 def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
@@ -120,7 +137,7 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return (types.void(array, offset, lanes), emit) if fits else None
 
 
-@_compiled(lambda array, offset: None)
+@operation(lambda array, offset: None)
 def prefetch(typing: Any, array: Any, offset: Any) -> Any:
     """Start to bring an element into the cache. It is only a hint, so any offset is safe."""
 
@@ -134,27 +151,25 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
-@_compiled(lambda value: _plain(np.full(LANES, value)))
+@operation(lambda value: plain(np.full(LANES, value)))
 def splat(typing: Any, value: Any) -> Any:
     """`value` in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        blank = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
-        first = builder.insert_element(blank, args[0], _INDEX(0))
-        return _shuffle(builder, first, blank, [0] * LANES)
+        return emit_splat(builder, args[0])
 
-    return _LanesType(value)(value), emit
+    return LanesType(value)(value), emit
 
 
 def _define_shuffles(first: list[int], second: list[int]) -> Any:
     def shuffles(typing: Any, a: Any, b: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            pair = [_shuffle(builder, args[0], args[1], order) for order in (first, second)]
+            pair = [shuffle(builder, args[0], args[1], order) for order in (first, second)]
             return context.make_tuple(builder, signature.return_type, pair)
 
         return types.UniTuple(a, 2)(a, b), emit
 
-    return _compiled(lambda a, b: tuple(_plain(np.append(a, b)[[first, second]])))(shuffles)
+    return operation(lambda a, b: tuple(plain(np.append(a, b)[[first, second]])))(shuffles)
 
 
 # Sixteen consecutive elements to their even and odd ones, and back.
@@ -162,22 +177,18 @@ deinterleave = _define_shuffles([0, 2, 4, 6, 8, 10, 12, 14], [1, 3, 5, 7, 9, 11,
 interleave = _define_shuffles([0, 8, 1, 9, 2, 10, 3, 11], [4, 12, 5, 13, 6, 14, 7, 15])
 
 
-@_compiled(lambda rows: tuple(_plain(rows).T))
+@operation(lambda rows: tuple(plain(rows).T))
 def transpose(typing: Any, rows: Any) -> Any:
     """The columns of a tuple of eight rows."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vectors = cgutils.unpack_tuple(builder, args[0], LANES)
-        for distance, orders in _TRANSPOSE_STAGES:
-            pairs = [(vectors[i], vectors[i + distance]) for i in range(LANES) if not i & distance]
-            mixed = [[_shuffle(builder, *pair, order) for order in orders] for pair in pairs]
-            vectors = [vector for pair in mixed for vector in pair]
-        return context.make_tuple(builder, signature.return_type, vectors[::2] + vectors[1::2])
+        columns = emit_transpose(builder, cgutils.unpack_tuple(builder, args[0], LANES))
+        return context.make_tuple(builder, signature.return_type, columns)
 
     return rows(rows), emit
 
 
-@_compiled(lambda a, b, yes, no: _plain(np.where(a < b, yes, no)))
+@operation(lambda a, b, yes, no: plain(np.where(a < b, yes, no)))
 def where_less(typing: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
     """`yes` in the lanes where ``a < b``, and `no` in the others."""
 
@@ -187,17 +198,13 @@ def where_less(typing: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
     return yes(a, b, yes, no), emit
 
 
-@_compiled(_mixed_bits)
+@operation(_mixed_bits)
 def with_low_bits(typing: Any, values: Any, bits: Any, mask: Any) -> Any:
     """Float32 `values` whose bits under the integer `mask` come from the int32 lanes `bits`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        integers = args[1].type
         keep = builder.not_(context.cast(builder, args[2], mask, types.int32))
-        first = builder.insert_element(ir.Constant(integers, ir.Undefined), keep, _INDEX(0))
-        kept = builder.and_(
-            builder.bitcast(args[0], integers), _shuffle(builder, first, first, [0] * LANES)
-        )
+        kept = builder.and_(builder.bitcast(args[0], args[1].type), emit_splat(builder, keep))
         return builder.bitcast(builder.or_(kept, args[1]), args[0].type)
 
     return values(values, bits, mask), emit

@@ -1,11 +1,11 @@
 """Direct filtering: weighted sums of shifted copies of an array."""
 
 import math
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, Shape
 from .jit import kernel
 from .simd import LANES, load, splat, store
 from .threads import run_in_ranges
@@ -13,17 +13,19 @@ from .threads import run_in_ranges
 
 def correlate_valid(image: Array, weights: Array) -> Array:
     """The correlation wherever `weights` fits inside the real `image`. Zero weights are free."""
-    shape = tuple(np.subtract(image.shape, weights.shape) + 1)
-    strides = np.cumprod((1, *image.shape[:0:-1]))[::-1]
-    steps = np.argwhere(weights) @ strides
-    starts = np.zeros(1, np.intp)
-    for size, stride in zip(shape[:-1], strides, strict=False):
-        starts = np.add.outer(starts, np.arange(size) * stride).ravel()
-    result = np.empty(shape, image.dtype)
-    taps = weights[weights != 0].astype(image.dtype)
+    shape = tuple(n - m + 1 for n, m in zip(image.shape, weights.shape, strict=True))
+    places = weights.nonzero()
+    steps, starts = np.ravel_multi_index(places, image.shape), _row_starts(image.shape, shape)
+    result, taps = np.empty(shape, image.dtype), weights[places].astype(image.dtype)
     run = partial(_filter_rows, image.reshape(-1), starts, steps, taps, result.reshape(-1))
     run_in_ranges(run, len(starts), result.size * len(taps))
     return result
+
+
+@lru_cache(maxsize=16)
+def _row_starts(shape: Shape, box: Shape) -> Array:
+    """The flat offset of each row of `box`, in an array of `shape`."""
+    return np.ravel_multi_index(np.indices((*box[:-1], 1), sparse=True), shape).ravel()
 
 
 def correlate_periodic(

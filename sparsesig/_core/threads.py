@@ -23,6 +23,7 @@ _WORK_PER_THREAD = 4_000_000
 _MOST_THREADS = 256
 
 _workers: ContextVar[int | None] = ContextVar("workers", default=None)
+_team: "ContextVar[_Team | None]" = ContextVar("team", default=None)
 _blas_is_limited: ContextVar[bool] = ContextVar("blas_is_limited", default=False)
 
 
@@ -90,8 +91,27 @@ class _ProcessState:
 _state = _ProcessState()
 
 
+class _Team:
+    """The threads of one call. A loop at any depth may borrow those that are idle."""
+
+    def __init__(self, size: int) -> None:
+        self.idle, self._lock = size - 1, threading.Lock()
+
+    def borrow(self) -> bool:
+        with self._lock:
+            is_free = self.idle > 0
+            self.idle -= is_free
+        return is_free
+
+    def change(self, count: int) -> None:
+        with self._lock:
+            self.idle += count
+
+
 def worker_count() -> int:
-    """How many threads the current call may use."""
+    """How many threads the current call may use. Inside `map_threads`, that changes with time."""
+    if (team := _team.get()) is not None:
+        return 1 + max(team.idle, 0)
     return _workers.get() or usable_cpus()
 
 
@@ -99,46 +119,53 @@ def worker_count() -> int:
 def using_workers(workers: int | None) -> Iterator[None]:
     """Apply a user's ``workers=`` to everything inside the block. None keeps the current count."""
     if workers is None:
-        workers = _workers.get()
-    elif as_integer(workers, "workers", at_least=None) == -1:  # all of them, as in SciPy
-        workers = None
-    else:
-        workers = as_integer(workers, "workers")
-    token = _workers.set(workers)
+        yield
+        return
+    is_all = as_integer(workers, "workers", at_least=None) == -1  # as in SciPy
+    count = _workers.set(None if is_all else as_integer(workers, "workers"))
+    team = _team.set(None)
     try:
         yield
     finally:
-        _workers.reset(token)
+        _team.reset(team)
+        _workers.reset(count)
 
 
 def map_threads(
     function: Callable[[Item], Output],
     items: Sequence[Item],
     on_done: Callable[[], object] | None = None,
+    *,
+    at_once: int = _MOST_THREADS,
 ) -> list[Output]:
     """Return ``[function(item) for item in items]``, computed by the workers.
 
     The caller works too, so Ctrl-C or an error stops the run once the items in hand are done.
+    No more than `at_once` are in hand; the other workers help with the loops inside them.
     """
     results: list[Any] = [None] * len(items)
     waiting = list(reversed(range(len(items))))
-    lock = threading.Lock()
-    n_threads = min(worker_count(), len(items))
+    lock, helpers = threading.Lock(), list[Future[None]]()
+    team = _team.get() or _Team(worker_count())
     blas_limit = single_threaded_blas if _blas_is_limited.get() else nullcontext
 
     def take() -> int | None:
         with lock:
+            while len(helpers) + 1 < min(len(waiting), at_once) and team.borrow():
+                helpers.append(_state.pool.offer(assist))
+                helpers[-1].add_done_callback(lambda _: team.change(1))
             return waiting.pop() if waiting else None
 
     def work() -> None:
+        token = _team.set(team)
         try:
-            with using_workers(1 if n_threads > 1 else None):
-                while (index := take()) is not None:
-                    results[index] = function(items[index])
-                    if on_done is not None:
-                        with lock:
-                            on_done()
+            while (index := take()) is not None:
+                results[index] = function(items[index])
+                if on_done is not None:
+                    with lock:
+                        on_done()
         finally:
+            _team.reset(token)
             with lock:
                 waiting.clear()
 
@@ -146,10 +173,14 @@ def map_threads(
         with blas_limit():
             work()
 
-    with ExitStack() as helpers:
-        for _ in range(n_threads - 1):
-            helpers.callback(_state.pool.withdraw, _state.pool.offer(assist))
+    try:
         work()
+    finally:
+        team.change(1)  # while this thread waits, another may work in its place
+        with ExitStack() as leaving:
+            leaving.callback(team.change, -1)
+            for helper in helpers:
+                leaving.callback(_state.pool.withdraw, helper)
     return results
 
 

@@ -4,11 +4,16 @@ They accumulate in double precision, and avoid BLAS, whose idle threads spin aga
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from .arrays import Array
 from .jit import kernel
+from .threads import run_in_ranges
+
+_COST_OF_AN_ENTRY = 10  # in multiply-adds, since memory sets the pace
 
 
 def flat_reals(array: Array) -> Array:
@@ -41,7 +46,7 @@ def add_scaled(a: Array, scale: float, b: Array) -> Array:
     """``a + scale * b``."""
     first, second = _alike(a, b)
     result = np.empty(a.shape, np.result_type(a, b))
-    _add_scaled(first, first.dtype.type(scale), second, flat_reals(result))
+    _in_parts(_add_scaled, first, second, first.dtype.type(scale), flat_reals(result))
     return result
 
 
@@ -49,8 +54,15 @@ def extrapolate(current: Array, previous: Array, amount: float) -> Array:
     """``current + amount * (current - previous)``."""
     first, second = _alike(current, previous)
     result = np.empty(current.shape, np.result_type(current, previous))
-    _extrapolate(first, second, first.dtype.type(amount), flat_reals(result))
+    _in_parts(_extrapolate, first, second, first.dtype.type(amount), flat_reals(result))
     return result
+
+
+def _in_parts(update: Callable[..., None], a: Array, b: Array, factor: Any, out: Array) -> None:
+    def run(start: int, stop: int) -> None:
+        update(a[start:stop], b[start:stop], factor, out[start:stop])
+
+    run_in_ranges(run, out.size, out.size * _COST_OF_AN_ENTRY)
 
 
 def _alike(*arrays: Array) -> list[Array]:
@@ -79,7 +91,7 @@ def _inner_of_differences(a: Array, b: Array, c: Array, d: Array) -> float:
 
 
 @kernel
-def _add_scaled(a: Array, scale: float, b: Array, out: Array) -> None:
+def _add_scaled(a: Array, b: Array, scale: float, out: Array) -> None:
     for i in range(a.size):
         out[i] = a[i] + scale * b[i]
 

@@ -4,19 +4,21 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from functools import cache, lru_cache, partial, reduce
+from typing import Any
 
 import numpy as np
 
 from .._core.arrays import Array, Shape
 from .._core.simd import LANES
-from .._core.stencil import correlate_valid
 from .._core.threads import map_threads
 from .matching import RUNS_PER_BLOCK, match_tile
+from .tiles import Averaging, Box, Tile
 
 _OUTSIDE = 1e12  # no patch beyond the image is ever a match, and its square is still finite
-_TILE_REFERENCES = 1024
+_TILE_PATCHES = (1 << 14, 1 << 16)  # the fewest and the most that a tile's groups should hold
+_ENOUGH_TILES = 64
+_NO_PILOT = np.empty(0, np.float32)
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,10 @@ class Search:
         """The size of what is compared, which may exceed the patch by a pixel."""
         return self.patch if self.span == 1 else (self.patch[0], *(2 * s for s in self.step[1:]))
 
-
-class _Tile(NamedTuple):
-    region: tuple[slice, ...]  # of the padded image
-    groups: Array
+    @property
+    def reach(self) -> Shape:
+        """A tile's margin. Whole vectors are read, so it is wider along the rows."""
+        return (*self.radius[:2], self.radius[2] + LANES)
 
 
 class Groups:
@@ -64,112 +66,79 @@ class Groups:
         extent, step = np.array(search.extent), np.array(search.step)
         before = phase % step
         counts = -(-np.maximum(self._shape + before - extent, 0) // step) + 1
-        self._mirrored = np.transpose([before, (counts - 1) * step + extent - before - self._shape])
-        self._reach = np.maximum(np.add(search.radius, (0, 0, LANES)), extent - 1)
-        self._interior = tuple(
-            slice(start, start + n)
-            for start, n in zip(self._reach + before, self._shape, strict=True)
-        )
+        after = (counts - 1) * step + extent - before - self._shape
+        self._mirrored = list(zip(before.tolist(), after.tolist(), strict=True))
         wanted = np.ones(counts, bool) if where is None else self._touching(where, counts)
-        padded = np.array([self._padded(channel, _OUTSIDE) for channel in guide])
-        blocks = [block for block in _blocks(counts) if wanted[block].any()]
-        self._tiles = map_threads(lambda block: self._match(padded, block, wanted[block]), blocks)
+        blocks = [block for block in _blocks(counts, search.group_size) if wanted[block].any()]
+        matched = map_threads(lambda block: self._match(guide, block, wanted[block]), blocks)
+        self._tiles, self._groups = [tile for tile, _ in matched], [found for _, found in matched]
+        self._average = Averaging(self._tiles, self._shape)
 
     def noise(
         self, group_filter: Callable[..., None], noisy: Array, pilot: Array | None, *settings: Any
     ) -> Array:
         """The weighted mean, at each pixel, of what `group_filter` finds in each channel."""
-        result = np.empty_like(noisy)
-        for c, channel in enumerate(noisy):
-            guide = None if pilot is None else self._padded(pilot[c], 0)
-            sums, totals = self._filter(group_filter, self._padded(channel, 0), guide, settings)
-            np.divide(sums[self._interior], self._coverage(totals), out=result[c])
-        return result
-
-    def _filter(
-        self, group_filter: Callable[..., None], noisy: Array, pilot: Array | None, settings: Any
-    ) -> tuple[Array, Array]:
         patch, window = self.search.patch, _window(self.search)
+        result, column = np.empty(noisy.shape, np.float32), (*patch[:2], 1)
 
-        def run(tile: _Tile) -> Array:
-            part = noisy[tile.region].copy()
-            guide = np.empty(0, np.float32) if pilot is None else pilot[tile.region].flatten()
-            lines, found = (
-                _offsets(part.shape, (*patch[:2], 1)),
-                np.zeros((2, part.size), np.float32),
-            )
-            group_filter(
-                tile.groups, lines, patch[2], window, *found, part.ravel(), guide, *settings
-            )
-            return found.reshape(2, *part.shape)
+        def filtered(c: int, index: int) -> Array:
+            tile = self._tiles[index]
+            part = tile.cut(noisy[c : c + 1], 0)
+            guide = _NO_PILOT if pilot is None else tile.cut(pilot[c : c + 1], 0)
+            lines, sums = _offsets(tile.shape, column), np.zeros(2 * part.size, np.float32)
+            group_filter(self._groups[index], lines, patch[2], window, sums, part, guide, *settings)
+            return sums.reshape(2, *tile.shape)
 
-        total = np.zeros((2, *noisy.shape), np.float32)
-        # Added in a fixed order, so that the bits do not depend on the threads.
-        for tile, found in zip(self._tiles, map_threads(run, self._tiles), strict=True):
-            total[:, *tile.region] += found
-        return total[0], total[1]
-
-    def _coverage(self, corner_weights: Array) -> Array:
-        """Each pixel's total weight: those at the patches' corners, spread by the window."""
-        spread = corner_weights[
-            tuple(
-                slice(s.start - n + 1, s.stop)
-                for s, n in zip(self._interior, self.search.patch, strict=True)
-            )
-        ].copy()
-        for axis, size in enumerate(self.search.patch):
-            if size > 1:
-                taper = _taper(size, self.search.taper)[:, None, None]
-                spread = correlate_valid(spread, np.moveaxis(taper, 0, axis))
-        return np.maximum(spread, np.float32(1e-30))
-
-    def _padded(self, image: Array, outside: float) -> Array:
-        """Mirrored to fit the grid of references, within a margin for the search."""
-        mirrored = np.pad(image, self._mirrored, "symmetric")
-        return np.pad(mirrored, self._reach[:, None], constant_values=outside)
+        for c, out in enumerate(result):
+            self._average(map_threads(partial(filtered, c), range(len(self._tiles))), out)
+        return result
 
     def _touching(self, where: Array, counts: Array) -> Array:
         touched = np.pad(where, self._mirrored)
         for axis, (size, step) in enumerate(zip(self.search.patch, self.search.step, strict=True)):
-            starts = np.arange(counts[axis]) * step
-            touched = np.any([touched.take(starts + i, axis) for i in range(size)], axis=0)
+            lines = np.moveaxis(touched, axis, 0)
+            each = (lines[i::step][: counts[axis]] for i in range(size))
+            touched = np.moveaxis(reduce(np.logical_or, each), 0, axis)
         return touched
 
-    def _match(self, padded: Array, block: tuple[slice, ...], wanted: Array) -> _Tile:
-        search, span = self.search, self.search.span
-        region = tuple(
-            slice(part.start * step, (part.stop - 1) * step + size + 2 * reach)
-            for part, step, size, reach in zip(
-                block, search.step, search.extent, self._reach, strict=True
-            )
+    def _match(self, guide: Array, block: Box, wanted: Array) -> tuple[Tile, Array]:
+        search = self.search
+        shape, corners, runs = _tile_geometry(search, wanted.shape)
+        spans = zip(block, search.step, search.reach, self._mirrored, strict=True)
+        start = tuple(
+            part.start * step - reach - before for part, step, reach, (before, _) in spans
         )
-        guide = padded[:, *region].copy()
-        strides = np.array(guide.strides[1:]) // guide.itemsize
-        cells = np.add(wanted.shape, (0, span - 1, span - 1)).tolist()
-        corners = np.tensordot(strides * search.step, np.indices(cells), 1) + self._reach @ strides
+        tile = Tile(start, shape, self._shape, self._mirrored)
         if search.group_size == 1:
-            return _Tile(region, corners[np.nonzero(wanted)].astype(np.int32)[:, None])
-        cell = search.patch if span == 1 else (search.patch[0], *search.step[1:])
-        starts, handicaps = _candidates(search)
-        groups = np.empty((np.count_nonzero(wanted), search.group_size), np.int32)
-        match_tile(
-            guide.reshape(-1),
-            corners,
-            _offsets(guide.shape, (len(guide), *cell)),
-            span,
-            starts @ strides,
-            handicaps,
-            wanted.copy(),
-            groups,
+            return tile, corners[np.nonzero(wanted)].astype(np.int32)[:, None]
+        cell = search.patch if search.span == 1 else (search.patch[0], *search.step[1:])
+        pixels = _offsets((len(guide), *shape), (len(guide), *cell))
+        part, handicaps = tile.cut(guide, _OUTSIDE), _candidates(search)[1]
+        groups = match_tile(
+            part, corners, pixels, search.span, runs, handicaps, wanted, search.group_size
         )
-        return _Tile(region, groups)
+        return tile, groups
 
 
-def _blocks(counts: Array) -> list[tuple[slice, ...]]:
-    """Nearly equal blocks of the grid of references, each small enough to stay in cache."""
-    edge = _TILE_REFERENCES ** (1 / max(int(np.sum(counts > 1)), 1))
-    cuts = [np.linspace(0, n, math.ceil(n / edge) + 1).astype(int) for n in counts]
+def _blocks(counts: Array, group_size: int) -> list[Box]:
+    """Nearly equal blocks of the grid of references: enough for many threads, yet worth a call."""
+    fewest, most = (patches / max(group_size, 8) for patches in _TILE_PATCHES)
+    references = min(max(math.prod(counts) / _ENOUGH_TILES, fewest), most)
+    edge = references ** (1 / max(int(np.sum(counts > 1)), 1))
+    cuts = [np.linspace(0, n, math.ceil(n / edge) + 1).astype(int).tolist() for n in counts]
     return list(itertools.product(*([slice(*p) for p in itertools.pairwise(c)] for c in cuts)))
+
+
+@lru_cache(maxsize=256)
+def _tile_geometry(search: Search, references: Shape) -> tuple[Shape, Array, Array]:
+    """A tile's shape, and the flat positions of its cells and of the runs of candidates."""
+    spans = zip(references, search.step, search.extent, search.reach, strict=True)
+    shape = tuple((n - 1) * step + size + 2 * reach for n, step, size, reach in spans)
+    strides = np.array([shape[1] * shape[2], shape[2], 1])
+    cells = np.add(references, (0, search.span - 1, search.span - 1)).tolist()
+    corners = np.tensordot(strides * search.step, np.indices(cells), 1) + search.reach @ strides
+    runs = _candidates(search)[0] @ strides if search.group_size > 1 else strides[:0]
+    return shape, corners, runs
 
 
 @cache

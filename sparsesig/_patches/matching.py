@@ -4,20 +4,32 @@ Neighbouring references overlap, so a patch is cut into cells whose distances th
 few of a thousand candidates are then chosen without a branch: see `_select`.
 """
 
+from functools import lru_cache
+from itertools import accumulate
+
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.jit import borrowing_kernel, inlined, kernel
+from .._core.arrays import Array, Shape
+from .._core.jit import borrowing_kernel, subroutine
 from .._core.simd import LANES, load, splat, store, where_less, with_low_bits
+from .._core.simd_rows import (
+    EIGHT_ROWS,
+    FOUR_ROWS,
+    eight_starts,
+    load_rows,
+    store_rows,
+    zero_rows,
+)
+from .stacks import workspace
 
 # A candidate's number replaces the low bits of its distance, which also breaks every tie.
 MOST_CANDIDATES = 4096
 RUNS_PER_BLOCK = 8
 _RANKED_AT_ONCE = 4 * LANES
 _FAR = np.float32(np.inf)
+_NUMBERS = np.arange(MOST_CANDIDATES, dtype=np.int32)
 
 
-@kernel
 def match_tile(
     guide: Array,
     corners: Array,
@@ -26,118 +38,122 @@ def match_tile(
     runs: Array,
     handicaps: Array,
     wanted: Array,
-    groups: Array,
-) -> None:
-    """Fill a row of `groups` for each wanted reference with flat positions, nearest first.
+    group_size: int,
+) -> Array:
+    """A row for each wanted reference, with the flat positions of its group, nearest first.
 
     `corners` holds the flat position of each cell on a (depth, rows, columns) grid, and `cell` the
     offsets of its pixels. A reference covers one cell or, if `span` is 2, four. Candidates lie in
     `runs` of eight along a row, and `handicaps` is added to their distances.
     """
-    depth, rows, columns = wanted.shape
-    size, group_size = len(handicaps), groups.shape[1]
-    distances = np.empty((span, columns + span - 1, size), np.float32)
-    held = np.full((span, columns + span - 1), -1)
+    cells = np.zeros(corners.shape, bool)
+    cells[:, : wanted.shape[1], : wanted.shape[2]] = wanted
+    references = cells.ravel().nonzero()[0]
+    parts, slots, places, vectors = _layout(len(handicaps), corners.shape[2], span, group_size)
+    work, groups = workspace(vectors), np.empty((len(references), group_size), np.int32)
+    work[places[0] : places[1]] = _FAR
+    grid = (references, corners.ravel(), cell, parts, np.full(slots, -1))
+    _match(guide, *grid, runs, handicaps, _NUMBERS, work, work.view(np.int32), places, groups)
+    return groups
+
+
+@lru_cache(maxsize=256)
+def _layout(size: int, columns: int, span: int, group_size: int) -> tuple[Array, int, Shape, int]:
+    """A reference's cells, how many cells are kept, and the workspace's parts and size."""
+    # A cell's distances are kept until the next row of references has used them.
+    slots = columns + 2 if span > 1 else 1
     n_classes = min(-(-3 * group_size // (2 * _RANKED_AT_ONCE)) * _RANKED_AT_ONCE, size)
-    keys = np.full(-(-size // n_classes) * n_classes, _FAR)
-    numbers, classes = np.arange(size, dtype=np.int32), np.empty(n_classes, np.int32)
-    minima, ranks = np.empty(n_classes, np.float32), np.empty(size + _RANKED_AT_ONCE, np.float32)
-    shortlist = np.zeros(size + _RANKED_AT_ONCE, np.float32)
-    tags, parts = shortlist.view(np.uint32), np.empty(span * span, np.intp)
-    ranked = np.empty(size, np.int32)
-    found = 0
-    for z in range(depth):
-        for y in range(rows):
-            for x in range(columns):
-                if not wanted[z, y, x]:
-                    continue
-                for part in range(span * span):
-                    row, column = y + (part >> 1), x + (part & 1)
-                    slot, corner = row & (span - 1), corners[z, row, column]
-                    parts[part] = (slot * held.shape[1] + column) * size
-                    if held[slot, column] != corner:
-                        held[slot, column] = corner
-                        _cell_distances(guide, corner, cell, runs, distances, parts[part])
-                _tag(distances, parts, handicaps, numbers, keys, minima)
-                for i in range(_select(keys, minima, group_size, shortlist, ranks, classes)):
-                    ranked[np.uint64(np.int32(ranks[i]))] = tags[i] % MOST_CANDIDATES
-                for i in range(group_size):
-                    run, lane = divmod(np.uint64(ranked[i]), np.uint64(LANES))
-                    groups[found, i] = corners[z, y, x] + runs[run] + np.intp(lane)
-                found += 1
+    n_keys = -(-size // n_classes) * n_classes
+    *places, end = accumulate([slots * size, n_keys, n_classes, *[size + _RANKED_AT_ONCE] * 3])
+    return np.array([0, 1, columns, columns + 1][: span * span]), slots, tuple(places), end // LANES
 
 
 @borrowing_kernel
+def _match(
+    guide: Array,
+    references: Array,
+    corners: Array,
+    cell: Array,
+    parts: Array,
+    held: Array,
+    runs: Array,
+    handicaps: Array,
+    numbers: Array,
+    work: Array,
+    integers: Array,
+    places: tuple[int, ...],
+    groups: Array,
+) -> None:
+    keys, minima, shortlist, _, order = places
+    size = len(handicaps)
+    for found in range(len(references)):
+        p0 = p1 = p2 = p3 = 0
+        for part in range(len(parts)):
+            index = references[found] + parts[part]
+            slot = index % len(held)
+            p0, p1, p2, p3 = slot * size, p0, p1, p2
+            if held[slot] != index:
+                held[slot] = index
+                _cell_distances(guide, corners[index], cell, runs, work, p0)
+        # Sum the cells into keys, and keep the least key of each class (index modulo their number).
+        for at in range(minima, shortlist, LANES):
+            store(work, at, splat(_FAR))
+        at = minima
+        for i in range(0, size, LANES):
+            total = load(handicaps, i) + load(work, p0 + i)
+            if len(parts) > 1:
+                total += load(work, p1 + i) + load(work, p2 + i) + load(work, p3 + i)
+            key, least = with_low_bits(total, load(numbers, i), MOST_CANDIDATES - 1), load(work, at)
+            store(work, keys + i, key)
+            store(work, at, where_less(key, least, key, least))
+            at = at + LANES if at + LANES < shortlist else minima
+        _select(work, integers, places, groups.shape[1])
+        corner = corners[references[found]]
+        for i in range(groups.shape[1]):
+            at = shortlist + integers[np.uint64(order + i)]
+            number = integers[np.uint64(at)] & (MOST_CANDIDATES - 1)
+            groups[found, i] = corner + runs[number >> 3] + (number & (LANES - 1))
+
+
+@subroutine
 def _cell_distances(
     guide: Array, corner: int, cell: Array, runs: Array, out: Array, to: int
 ) -> None:
     for first in range(0, len(runs), RUNS_PER_BLOCK):
-        r0, r1, r2, r3 = runs[first], runs[first + 1], runs[first + 2], runs[first + 3]
-        r4, r5, r6, r7 = runs[first + 4], runs[first + 5], runs[first + 6], runs[first + 7]
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(np.float32(0))
+        starts, sums = eight_starts(runs, first), zero_rows(EIGHT_ROWS)
         for p in range(len(cell)):
             at = corner + cell[p]
-            pixel = splat(guide[np.uint64(at)])
-            d0, d1 = pixel - load(guide, at + r0), pixel - load(guide, at + r1)
-            d2, d3 = pixel - load(guide, at + r2), pixel - load(guide, at + r3)
-            d4, d5 = pixel - load(guide, at + r4), pixel - load(guide, at + r5)
-            d6, d7 = pixel - load(guide, at + r6), pixel - load(guide, at + r7)
-            s0, s1, s2, s3 = s0 + d0 * d0, s1 + d1 * d1, s2 + d2 * d2, s3 + d3 * d3
-            s4, s5, s6, s7 = s4 + d4 * d4, s5 + d5 * d5, s6 + d6 * d6, s7 + d7 * d7
-        for i, total in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-            store(out, to + (first + i) * LANES, total)
+            differences = guide[np.uint64(at)] - load_rows(guide, at, starts)
+            sums += differences * differences
+        store_rows(out, to + first * LANES, EIGHT_ROWS, sums)
 
 
-@inlined
-def _tag(
-    distances: Array, parts: Array, handicaps: Array, numbers: Array, keys: Array, minima: Array
-) -> None:
-    """Sum the cells into keys, and keep the least key of each class (index modulo its length)."""
-    minima[:] = _FAR
-    shared, last = len(parts) == 4, len(parts) - 1
-    p0, p1, p2, p3 = parts[0], parts[min(1, last)], parts[min(2, last)], parts[last]
-    at = 0
-    for i in range(0, len(handicaps), LANES):
-        total = load(handicaps, i) + load(distances, p0 + i)
-        if shared:
-            total += load(distances, p1 + i) + load(distances, p2 + i) + load(distances, p3 + i)
-        key, least = with_low_bits(total, load(numbers, i), MOST_CANDIDATES - 1), load(minima, at)
-        store(keys, i, key)
-        store(minima, at, where_less(key, least, key, least))
-        at = at + LANES if at + LANES < len(minima) else 0
-
-
-@inlined
-def _select(
-    keys: Array, minima: Array, count: int, shortlist: Array, ranks: Array, classes: Array
-) -> int:
-    """Put a few more than the `count` least keys in `shortlist`, rank them, and say how many.
+@subroutine
+def _select(work: Array, integers: Array, places: tuple[int, ...], count: int) -> None:
+    """Put a few more than the `count` least keys on the shortlist, and find their order.
 
     The `count` least class minima are that many keys, so the largest of them is a bound, and no
     other class has a key below it.
     """
-    _rank(minima, len(minima), ranks)
-    for i in range(len(minima)):
-        classes[np.uint64(np.int32(ranks[i]))] = i
-    bound, length = minima[np.uint64(classes[count - 1])], 0
-    for first in range(len(keys) // len(minima)):
+    keys, minima, shortlist, ranks, order = places
+    n_classes, end = shortlist - minima, shortlist
+    _sort(work, integers, minima, n_classes, ranks, order)
+    bound = work[minima + integers[order + count - 1]]
+    while keys < minima:
         for i in range(count):
-            shortlist[np.uint64(length)] = key = keys[np.uint64(first * len(minima) + classes[i])]
-            length += key <= bound
-    _rank(shortlist, length, ranks)
-    return length
+            work[np.uint64(end)] = key = work[np.uint64(keys + integers[np.uint64(order + i)])]
+            end += key <= bound
+        keys += n_classes
+    _sort(work, integers, shortlist, end - shortlist, ranks, order)
 
 
-@borrowing_kernel
-def _rank(values: Array, length: int, ranks: Array) -> None:
-    zero, one = splat(np.float32(0)), splat(np.float32(1))
-    for at in range(0, length, 4 * LANES):
-        v0, v1 = load(values, at), load(values, at + LANES)
-        v2, v3 = load(values, at + 2 * LANES), load(values, at + 3 * LANES)
-        r0 = r1 = r2 = r3 = zero
+@subroutine
+def _sort(work: Array, integers: Array, start: int, length: int, ranks: int, order: int) -> None:
+    """Find the order of distinct values, by counting for each how many are less."""
+    for at in range(0, length, _RANKED_AT_ONCE):
+        values, counts = load_rows(work, start + at, FOUR_ROWS), zero_rows(FOUR_ROWS)
         for i in range(length):
-            value = splat(values[i])
-            r0, r1 = r0 + where_less(value, v0, one, zero), r1 + where_less(value, v1, one, zero)
-            r2, r3 = r2 + where_less(value, v2, one, zero), r3 + where_less(value, v3, one, zero)
-        for i, rank in enumerate((r0, r1, r2, r3)):
-            store(ranks, at + i * LANES, rank)
+            counts += work[np.uint64(start + i)] < values
+        store_rows(work, ranks + at, FOUR_ROWS, counts)
+    for i in range(length):
+        integers[np.uint64(order + np.int32(work[np.uint64(ranks + i)]))] = i

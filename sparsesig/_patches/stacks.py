@@ -1,91 +1,54 @@
-"""Moving eight groups at once between a tile and a stack.
+"""Moving patches between a tile and a filter's workspace.
 
-In a stack, each SIMD lane holds one group, so a group filter is plain scalar code on ``Lanes``.
-Pixel j of patch i lies at ``(i * pitch + j) * LANES``. `lines` holds the flat offset in the tile of
-each row of a patch, through all its planes.
+`lines` holds the flat offset in the tile of each row of a patch, through all its planes. In a
+stack, each SIMD lane holds one of eight groups, and pixel j of patch i lies at
+``(i * pitch + j) * LANES``.
 """
 
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.jit import borrowing_kernel, inlined, kernel
-from .._core.simd import LANES, load, splat, store, transpose
+from .._core.jit import subroutine
+from .._core.simd import LANES, load, splat, store
+from .._core.simd_rows import EIGHT_ROWS, eight_starts, load_rows, store_rows, transposed
 
 
-@inlined
-def pitch_for(pixels: int) -> int:
-    """An odd distance between patches keeps them out of each other's cache sets."""
-    return pixels | 1
+def workspace(vectors: int) -> Array:
+    """Zeros, aligned so that no vector straddles two cache lines. Kernels allocate nothing."""
+    spare = np.zeros((vectors + 1) * LANES, np.float32)
+    start = -spare.__array_interface__["data"][0] // spare.itemsize % LANES
+    return spare[start : start + vectors * LANES]
 
 
-@kernel
-def new_stack(patches: int, pixels: int) -> Array:
-    return np.zeros((patches * pitch_for(pixels) + LANES) * LANES, np.float32)
+@subroutine
+def gather(
+    tile: Array, batch: Array, lines: Array, width: int, work: Array, stack: int, pitch: int
+) -> None:
+    """Copy eight groups, whose positions are the columns of `batch`, to the stack at `stack`."""
+    for i in range(len(batch)):
+        positions = eight_starts(batch, i * LANES)
+        for line in range(len(lines)):  # the next line overwrites any excess
+            pixels = transposed(load_rows(tile, lines[line], positions))
+            store_rows(work, stack + (i * pitch + line * width) * LANES, EIGHT_ROWS, pixels)
 
 
-@inlined
-def _positions(groups: Array, first: int, i: int) -> tuple[int, ...]:
-    last = len(groups) - 1  # a short batch repeats its last group
-    return (
-        groups[first, i],
-        groups[min(first + 1, last), i],
-        groups[min(first + 2, last), i],
-        groups[min(first + 3, last), i],
-        groups[min(first + 4, last), i],
-        groups[min(first + 5, last), i],
-        groups[min(first + 6, last), i],
-        groups[min(first + 7, last), i],
-    )
-
-
-@borrowing_kernel
-def gather(tile: Array, groups: Array, first: int, lines: Array, width: int, stack: Array) -> None:
-    """Copy the groups from `first` on into `stack`."""
-    pitch = pitch_for(len(lines) * width)
-    for i in range(groups.shape[1]):
-        p0, p1, p2, p3, p4, p5, p6, p7 = _positions(groups, first, i)
-        for line in range(len(lines)):
-            at, to = lines[line], (i * pitch + line * width) * LANES
-            rows = (
-                load(tile, p0 + at), load(tile, p1 + at), load(tile, p2 + at), load(tile, p3 + at),
-                load(tile, p4 + at), load(tile, p5 + at), load(tile, p6 + at), load(tile, p7 + at),
-            )  # fmt: skip
-            for j, pixel in enumerate(transpose(rows)):  # the next line overwrites any excess
-                store(stack, to + j * LANES, pixel)
-
-
-@borrowing_kernel
-def scatter(
-    stack: Array,
-    weights: Array,
-    groups: Array,
-    first: int,
+@subroutine
+def add_patch(
+    work: Array,
+    at: int,
+    step: int,
+    weight: np.float32,
     lines: Array,
-    width: int,
     window: Array,
     sums: Array,
-    totals: Array,
+    to: int,
 ) -> None:
-    """Add each patch, times its group's weight and `window`, to `sums`.
+    """Add the rows from `at` on, which are `step` apart, to the first half of `sums`.
 
-    `window` has eight entries a line, zero beyond `width`. `totals` gets the weights at the
-    patches' corners.
+    Its second half gets their weights. `window` has eight entries a line, zero beyond the patch.
     """
-    pitch, count = pitch_for(len(lines) * width), min(LANES, len(groups) - first)
-    weights[count:] = 0
-    for i in range(groups.shape[1]):
-        positions = _positions(groups, first, i)
-        for lane in range(count):
-            totals[np.uint64(groups[first + lane, i])] += weights[lane]
-        for line in range(len(lines)):
-            at, taper = (i * pitch + line * width) * LANES, load(window, line * LANES)
-            pixels = (
-                load(stack, at), load(stack, at + LANES), load(stack, at + 2 * LANES),
-                load(stack, at + 3 * LANES), load(stack, at + 4 * LANES),
-                load(stack, at + 5 * LANES), load(stack, at + 6 * LANES),
-                load(stack, at + 7 * LANES),
-            )  # fmt: skip
-            rows, offset = transpose(pixels), lines[line]
-            for lane in range(LANES):
-                to = positions[lane] + offset
-                store(sums, to, load(sums, to) + rows[lane] * (taper * splat(weights[lane])))
+    for line in range(len(lines)):
+        share, place = load(window, line * LANES) * splat(weight), to + lines[line]
+        store(sums, place, load(sums, place) + share * load(work, at + line * step))
+        place += len(sums) >> 1
+        store(sums, place, load(sums, place) + share)

@@ -1,126 +1,111 @@
-"""Shrink each group in a fixed transform: separable within patches, and Haar across them."""
+"""Shrink each group in a fixed transform: separable within patches, and Haar across them.
 
-from typing import Any
+A patch of 64 pixels is eight SIMD vectors. It is transformed in registers, and its group stays in
+the first cache.
+"""
 
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.jit import borrowing_kernel, inlined, kernel
-from .._core.simd import LANES, load, splat, store, where_less
-from .stacks import gather, new_stack, scatter
+from .._core.jit import borrowing_kernel, subroutine
+from .._core.simd import LANES, load, store
+from .._core.simd_rows import (
+    EIGHT_ROWS,
+    FOUR_ROWS,
+    eight_starts,
+    load_rows,
+    store_rows,
+    total,
+    transposed,
+    zero_rows,
+)
+from .bases import analysed, synthesised
+from .stacks import add_patch, workspace
 
 PIXELS = 64
-_PITCH = PIXELS | 1
+_GROUP = PIXELS + LANES  # the workspace holds one patch with room to spare, and then two groups
+_ROOT_OF_HALF = float(np.sqrt(0.5))
 
 
-@kernel
-def filter_in_transform(
+def shrink_in_transform(
     groups: Array,
     lines: Array,
     width: int,
     window: Array,
     sums: Array,
-    totals: Array,
     noisy: Array,
     pilot: Array,
-    forward: Array,
-    inverse: Array,
-    strides: Array,
+    bases: tuple[int, int],
     power: float,
 ) -> None:
     """Add to `sums` the noise found in each group.
 
-    A patch's transform is a few stages, each an 8x8 matrix on pixels `strides` apart. With an empty
-    `pilot`, coefficients whose square is under `power` are noise. Otherwise `power` is that of the
-    noise in a Wiener filter. A group weighs the less, the more noise it keeps.
+    With an empty `pilot`, coefficients whose square is under `power` are noise. Otherwise `power`
+    is that of the noise in a Wiener filter. A group weighs the less, the more noise it keeps.
     """
-    size = groups.shape[1]
-    stack, pilot_stack = new_stack(size, PIXELS), new_stack(size if pilot.size else 0, PIXELS)
-    weights = np.empty(LANES, np.float32)
-    for first in range(0, len(groups), LANES):
-        gather(noisy, groups, first, lines, width, stack)
-        _analyse(stack, size, forward, strides)
-        if pilot.size:
-            gather(pilot, groups, first, lines, width, pilot_stack)
-            _analyse(pilot_stack, size, forward, strides)
-            _wiener(stack, pilot_stack, size, np.float32(power), weights)
-        else:
-            _threshold(stack, size, np.float32(power), weights)
-        _synthesise(stack, size, inverse, strides)
-        scatter(stack, weights, groups, first, lines, width, window, sums, totals)
-
-
-@inlined
-def _threshold(stack: Array, size: int, power: Any, weights: Array) -> None:
-    zero, one = splat(np.float32(0)), splat(np.float32(1))
-    store(stack, 0, zero)  # the mean stays, so that an offset changes nothing
-    kept = one
-    for i in range(size):
-        for at in range(i * _PITCH * LANES, (i * _PITCH + PIXELS) * LANES, LANES):
-            value = load(stack, at)
-            is_signal = where_less(value * value, splat(power), zero, one)
-            store(stack, at, value - value * is_signal)  # a select would become a slow masked store
-            kept += is_signal
-    store(weights, 0, one / kept)
-
-
-@inlined
-def _wiener(stack: Array, pilot: Array, size: int, power: Any, weights: Array) -> None:
-    zero, one = splat(np.float32(0)), splat(np.float32(1))
-    store(stack, 0, zero)
-    store(pilot, 0, zero)
-    kept = one
-    for i in range(size):
-        for at in range(i * _PITCH * LANES, (i * _PITCH + PIXELS) * LANES, LANES):
-            share = splat(power) / (splat(power) + load(pilot, at) * load(pilot, at))
-            store(stack, at, share * load(stack, at))
-            kept += (one - share) * (one - share)
-    store(weights, 0, one / kept)
+    work = workspace((_GROUP + 2 * groups.shape[1] * PIXELS) // LANES)
+    _shrink(groups, lines, width, window, sums, noisy, pilot, bases, np.float32(power), work)
 
 
 @borrowing_kernel
-def _analyse(stack: Array, size: int, matrices: Array, strides: Array) -> None:
-    for i in range(size):
-        _transform_patch(stack, i * _PITCH, matrices, strides)
-        gap = 1
-        while (i + 1) % (2 * gap) == 0:  # each pair is merged as soon as it exists, while in cache
-            _butterfly(stack, (i + 1 - 2 * gap) * _PITCH, (i + 1 - gap) * _PITCH)
-            gap *= 2
+def _shrink(
+    groups: Array,
+    lines: Array,
+    width: int,
+    window: Array,
+    sums: Array,
+    noisy: Array,
+    pilot: Array,
+    bases: tuple[int, int],
+    power: np.float32,
+    work: Array,
+) -> None:
+    size, (down, across) = groups.shape[1], bases
+    length, starts = size * PIXELS, eight_starts(lines, 0)
+    for group in range(len(groups)):
+        for image in range(2 if len(pilot) else 1):
+            tile, start = pilot if image else noisy, _GROUP + image * length
+            for i in range(size):
+                if width == LANES:
+                    patch = load_rows(tile, groups[group, i], starts)
+                else:  # the next line overwrites any excess
+                    for line in range(len(lines)):
+                        store(work, line * width, load(tile, groups[group, i] + lines[line]))
+                    patch = load_rows(work, 0, EIGHT_ROWS)
+                patch = analysed(transposed(analysed(patch, down)), across)
+                store_rows(work, start + i * PIXELS, EIGHT_ROWS, patch)
+            _haar(work, start, size, size > 0)
+            work[start] = 0  # the mean stays, so that an offset changes nothing
+        kept = zero_rows(FOUR_ROWS)
+        for at in range(_GROUP, _GROUP + length, 4 * LANES):
+            values = load_rows(work, at, FOUR_ROWS)
+            if len(pilot):
+                clean = load_rows(work, at + length, FOUR_ROWS)
+                removed = power / (power + clean * clean)
+            else:
+                removed = values * values < power
+            store_rows(work, at, FOUR_ROWS, values * removed)
+            gains = 1 - removed
+            kept += gains * gains
+        weight = np.float32(1 / (1 + total(kept)))
+        _haar(work, _GROUP + 0 * size, size, size < 0)  # a literal would compile another copy
+        for i in range(size):
+            patch = load_rows(work, _GROUP + i * PIXELS, EIGHT_ROWS)
+            patch = synthesised(transposed(synthesised(patch, across)), down)
+            store_rows(work, 0, EIGHT_ROWS, patch)
+            add_patch(work, 0, width, weight, lines, window, sums, groups[group, i])
 
 
-@borrowing_kernel
-def _synthesise(stack: Array, size: int, matrices: Array, strides: Array) -> None:
-    for i in range(size):
-        gap = (i & -i if i else size) // 2
-        while gap:
-            _butterfly(stack, i * _PITCH, (i + gap) * _PITCH)
-            gap //= 2
-        _transform_patch(stack, i * _PITCH, matrices, strides)
-
-
-@inlined
-def _butterfly(stack: Array, first: int, second: int) -> None:
-    scale = splat(np.float32(np.sqrt(0.5)))
-    for j in range(PIXELS):
-        a, b = load(stack, (first + j) * LANES), load(stack, (second + j) * LANES)
-        store(stack, (first + j) * LANES, (a + b) * scale)
-        store(stack, (second + j) * LANES, (a - b) * scale)
-
-
-@borrowing_kernel
-def _transform_patch(stack: Array, start: int, matrices: Array, strides: Array) -> None:
-    for stage in range(len(strides)):
-        stride, m = strides[stage], matrices[stage]
-        step = stride * LANES
-        for line in range(8):
-            within = line & (stride - 1)
-            at = (start + 8 * (line - within) + within) * LANES
-            x0, x1, x2 = load(stack, at), load(stack, at + step), load(stack, at + 2 * step)
-            x3, x4 = load(stack, at + 3 * step), load(stack, at + 4 * step)
-            x5, x6 = load(stack, at + 5 * step), load(stack, at + 6 * step)
-            x7 = load(stack, at + 7 * step)
-            for row in range(8):
-                k = 8 * row
-                y = splat(m[k]) * x0 + splat(m[k + 1]) * x1 + splat(m[k + 2]) * x2
-                y = y + splat(m[k + 3]) * x3 + splat(m[k + 4]) * x4 + splat(m[k + 5]) * x5
-                store(stack, at + row * step, y + splat(m[k + 6]) * x6 + splat(m[k + 7]) * x7)
+@subroutine
+def _haar(work: Array, start: int, size: int, forward: bool) -> None:
+    gap = 1 if forward else size >> 1
+    while 0 < gap < size:
+        apart, first = gap * PIXELS, start
+        while first < start + size * PIXELS:
+            for at in range(first, first + PIXELS, 4 * LANES):
+                a = load_rows(work, at, FOUR_ROWS) * _ROOT_OF_HALF
+                b = load_rows(work, at + apart, FOUR_ROWS) * _ROOT_OF_HALF
+                store_rows(work, at, FOUR_ROWS, a + b)
+                store_rows(work, at + apart, FOUR_ROWS, a - b)
+            first += 2 * apart
+        gap = 2 * gap if forward else gap >> 1

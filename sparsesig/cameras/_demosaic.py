@@ -52,9 +52,9 @@ def demosaic(
     sigma : float, one float for each of red, green and blue, or NoiseModel, optional
         By default it is estimated, with any growth with the brightness. 0 keeps every measured
         value as it is.
-    method : {"auto", "lowrank", "tv", "wavelet", "fast"}
-        "fast" only interpolates along edges, and leaves the noise in. The others start from that,
-        and are those of `sparsesig.reconstruct`; "auto" ends with a pass of
+    method : {"auto", "lowrank", "fast", "tv", "wavelet", "directional"}
+        "directional" only interpolates along edges, and leaves the noise in. The others start
+        from that, and are those of `sparsesig.reconstruct`; "auto" ends with a pass of
         `sparsesig.priors.NonLocal`.
     prior, strength, workers, progress
         As for `sparsesig.reconstruct`.
@@ -90,10 +90,10 @@ def demosaic(
         pattern.upper() if isinstance(pattern, str) else pattern, "pattern", PATTERNS
     )
     strength, restore = as_nonnegative(strength, "strength"), None
-    if as_choice(method, "method", [*METHODS, "fast"]) != "fast":
+    if as_choice(method, "method", [*METHODS, "directional"]) != "directional":
         restore = Restoration(chosen_prior(METHODS, method, prior, Layout(2, False)))
     elif prior is not None:
-        raise ValueError("prior is of no use to method='fast'")
+        raise ValueError("prior is of no use to method='directional'")
     data: Any = raw if hasattr(raw, "dtype") else as_array(raw, "raw", allow_nan=True)
     if data.ndim != 2 or min(data.shape) < 2:
         raise ValueError(f"raw must be one plane of at least 2x2 pixels, not of shape {data.shape}")

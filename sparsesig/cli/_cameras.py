@@ -32,13 +32,13 @@ def add_command(commands: Any) -> None:
         required=True,
         help="the colours of the first 2x2 pixels, row by row",
     )
-    _add_restoration(group, "fast")
+    _add_restoration(group, "directional")
     parser.set_defaults(run=demosaic)
 
 
 def _add_restoration(group: Any, *methods: str) -> None:
     add_sigma(group, "means noiseless")
-    add_method(group, "lowrank", "tv", "wavelet", *methods)
+    add_method(group, "lowrank", "fast", "tv", "wavelet", *methods)
     group.add_argument(
         "--strength", type=nonnegative, default=1.0, help="a factor on the noise (default: 1)"
     )

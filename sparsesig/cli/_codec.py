@@ -36,7 +36,7 @@ def add_command(commands: Any) -> None:
     add_writing_options(parser, "tif")
     group = parser.add_argument_group("decoding")
     group.add_argument("--seed", type=whole, help="needed if it was left out")
-    add_method(group, "lowrank", "tv", "wavelet")
+    add_method(group, "lowrank", "fast", "tv", "wavelet")
     parser.set_defaults(run=decode)
 
 

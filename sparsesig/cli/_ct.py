@@ -41,7 +41,7 @@ def add_command(commands: Any) -> None:
     add("--size", type=count, metavar="N", help="the side of a slice (default: the detectors)")
     add("--rings", action="store_true", help="remove the rings that uneven detectors leave")
     add("--sigma", type=nonnegative, help="the noise of the line integrals (default: estimated)")
-    add_method(group, "lowrank", "tv", "wavelet", "fbp")
+    add_method(group, "lowrank", "fast", "tv", "wavelet", "fbp")
     add("--strength", type=nonnegative, default=1.0, help="a factor on the noise (default: 1)")
     parser.set_defaults(run=run)
 

@@ -45,7 +45,7 @@ def add_command(commands: Any) -> None:
     _add_microscope(parser.add_argument_group("the microscope").add_argument)
     group = parser.add_argument_group("deblurring")
     add_sigma(group, "means noiseless")
-    add_method(group, "lowrank", "points", "tv", "wavelet")
+    add_method(group, "lowrank", "fast", "points", "tv", "wavelet")
     add = group.add_argument
     add("--strength", type=nonnegative, default=1.0, help="a factor on the noise (default: 1)")
     add("--lam", type=nonnegative, help="the penalty of tv or wavelet (default: from the noise)")

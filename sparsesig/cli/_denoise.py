@@ -18,7 +18,7 @@ _STRIPES = {"vertical": -2, "horizontal": -1}
 def add_command(commands: Any) -> None:
     parser = add_image_command(commands, "denoise", "remove the noise from images and volumes")
     group = parser.add_argument_group("denoising")
-    add_method(group, "nonlocal", "lowrank", "wavelet", "dct", "tv", "dictionary")
+    add_method(group, "nonlocal", "lowrank", "fast", "wavelet", "dct", "tv", "dictionary")
     group.add_argument(
         "--strength", type=nonnegative, default=1.0, help="a factor on the noise level (default: 1)"
     )

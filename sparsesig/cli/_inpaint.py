@@ -29,7 +29,7 @@ def add_command(commands: Any) -> None:
         default="0",
         help="a noise level to remove as well, or auto (default: 0, which keeps the known pixels)",
     )
-    add_method(group, "lowrank", "dictionary", "tv", "wavelet")
+    add_method(group, "lowrank", "fast", "dictionary", "tv", "wavelet")
     parser.set_defaults(run=run)
 
 

@@ -57,7 +57,7 @@ def deblur(
         The noise. By default it is estimated, clipped values are taken as bounds, and the error of
         the PSF is allowed for. A given `sigma` is obeyed, and so is the PSF that comes with it.
         Photon counts are weighted by their variance. Correlation is ignored.
-    method : {"auto", "lowrank", "points", "tv", "wavelet"}
+    method : {"auto", "lowrank", "fast", "points", "tv", "wavelet"}
         As for `reconstruct`. "points" is `sparsesig.priors.Points`, for stars and beads. "auto"
         picks it where it predicts held-out pixels clearly better than "lowrank".
     prior, lam, reweightings, nonnegative

@@ -88,7 +88,7 @@ class Deconvolution:
         margin = min(self.restore.prior._reach(ndim), _LONGEST_CONTEXT) + 2 * max(
             self.psfs.shape[1:]
         )
-        tiling = Tiling(_TILE_PIXELS[ndim], margin)
+        tiling = Tiling(_TILE_PIXELS[ndim], margin, side_by_side=self.restore.prior._is_thread_safe)
         if image.is_one_block(tiling):
             alone = replace(self, restore=replace(self.restore, progress=progress))
             return image.map(alone._sharpened, tiling, "deblur")

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import fft
 
 from .._core.arrays import Array
+from .._core.threads import single_threaded_blas
 
 _MOST_FREQUENCIES = 8000
 _FEWEST_FREQUENCIES = 500
@@ -47,11 +48,11 @@ def psf_error(
         return None
     # The likelihood has one optimum for a small error, and another for a PSF that explains nothing.
     starts = _first_guess(spectra, image.ndim, energy / 10), _first_guess(spectra, image.ndim, 0.5)
-    inexact = min((_fit(spectra, start, is_exact=False) for start in starts), key=lambda f: f.cost)
+    inexact = _best_fit(spectra, starts, is_exact=False)
     error = inexact.error if inexact.error > 0.02 * energy else 0.0
     if error:
         starts = starts[0], inexact.parameters
-        exact = min((_fit(spectra, start, is_exact=True) for start in starts), key=lambda f: f.cost)
+        exact = _best_fit(spectra, starts, is_exact=True)
         error *= exact.cost - inexact.cost > _LEAST_EVIDENCE + 4 / len(spectra.data)
     error = max(error, least * energy)
     typical = error * float(np.median(inexact.scene)) * variance
@@ -115,6 +116,11 @@ def _first_guess(spectra: _Spectra, ndim: int, error: float) -> Array:
     start[0], start[-2] = 2, math.log(error)
     start[2:-3][np.equal(*np.triu_indices(ndim))] = math.log(np.median(spectra.data[lowest]) + 1)
     return start
+
+
+def _best_fit(spectra: _Spectra, starts: tuple[Array, ...], is_exact: bool) -> _ErrorFit:
+    with single_threaded_blas():
+        return min((_fit(spectra, start, is_exact) for start in starts), key=lambda fit: fit.cost)
 
 
 def _fit(spectra: _Spectra, start: Array, is_exact: bool) -> _ErrorFit:

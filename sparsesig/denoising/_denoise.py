@@ -1,5 +1,7 @@
 """The front door of denoising."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,9 +24,10 @@ from ._vetting import Remedies, vetted
 if TYPE_CHECKING:
     from ..dictionary import Dictionary
 
-_METHODS = {
+_METHODS: dict[str, Callable[[], priors.Prior]] = {
     "auto": priors.NonLocal,
     "nonlocal": priors.NonLocal,
+    "fast": partial(priors.NonLocal, fast=True),
     "lowrank": priors.LowRank,
     "wavelet": priors.Wavelet,
     "dct": priors.DCT,
@@ -61,13 +64,14 @@ def denoise(
         The standard deviation of the noise, a map of it with the shape of `data` or of one channel,
         or a model. It is obeyed as it stands. By default `estimate_noise` fits a model, and a
         warning says if a trial on the data speaks against it.
-    method : {"auto", "nonlocal", "lowrank", "wavelet", "dct", "tv", "dictionary"}
+    method : {"auto", "nonlocal", "lowrank", "fast", "wavelet", "dct", "tv", "dictionary"}
         "nonlocal" filters groups of similar patches, and is what "auto" picks for images and
         volumes. "lowrank" goes on from there, for a little more quality at several times the cost.
-        Both use "wavelet" for signals and for images under 20 pixels on a side. "wavelet" is
-        translation-invariant, locally adaptive shrinkage. "dct" filters sliding blocks of an image,
-        or the whole spectrum of a signal. "tv" minimises total variation, with a weight chosen by
-        Stein's risk estimate. "dictionary" codes patches by atoms learned from the noisy data.
+        "fast" gives up about 0.4 dB, and is several times as quick. All three use "wavelet" for
+        signals and for images under 20 pixels on a side. "wavelet" is translation-invariant,
+        locally adaptive shrinkage. "dct" filters sliding blocks of an image, or the whole spectrum
+        of a signal. "tv" minimises total variation, with a weight chosen by Stein's risk estimate.
+        "dictionary" codes patches by atoms learned from the noisy data.
     prior : Prior or callable, optional
         In place of `method`: one of `sparsesig.priors`, or your own ``f(noisy, sigma)``. That gets
         tiles in the layout and units of `data`, whose noise has been made white and even.
@@ -144,7 +148,7 @@ def denoise(
         if outliers is not None:
             model = replaced(model, outliers=outliers)
         ndim = without_thin_axes(image.blank).ndim - 1
-        tiling = Tiling(_TILE_PIXELS[ndim], prior._reach(ndim))
+        tiling = Tiling(_TILE_PIXELS[ndim], prior._reach(ndim), side_by_side=prior._is_thread_safe)
         groups = _channel_groups(image, model, prior, mix_channels)
         if strength * model.sigma > 0 and not image.is_one_block(tiling):
             prior = prior._settled(lambda: in_noise_units(image.sample, model, strength))

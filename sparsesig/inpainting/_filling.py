@@ -66,7 +66,9 @@ class Filling:
         parts = damaged_tiles(wanted, tiling.margin, tiling.pixels_for(len(missing)))
         work = partial(self._filled_tile, _start_in_holes(block.stack), block)
         with progress_bar(self.progress, "inpaint", len(parts), "tile") as bar:
-            return map_tiles(work, block, parts, lambda _: bar.update())
+            return map_tiles(
+                work, block, parts, bar.update, side_by_side=self.restore.prior._is_thread_safe
+            )
 
     def _filled_tile(self, starts: Array | None, whole: Block, block: Block) -> Array:
         missing, start = np.isnan(block.stack), None

@@ -47,7 +47,7 @@ def inpaint(
     sigma : float, one float per channel, a map, NoiseModel or None
         With the default of 0, known samples come back unchanged. Otherwise they are denoised too;
         None estimates the noise.
-    method : {"auto", "lowrank", "dictionary", "tv", "wavelet"}
+    method : {"auto", "lowrank", "fast", "dictionary", "tv", "wavelet"}
         "dictionary" learns atoms from the damaged data; the others are those of `reconstruct`.
         "auto" is "lowrank", unless a dictionary is given. In a signal, "lowrank" takes all the
         windows near a gap as one group, which continues tones and repeated shapes.

@@ -23,13 +23,16 @@ class DirectConvolution:
 
     def __init__(self, factors: list[Array]) -> None:
         self._factors = factors
+        self._margins = (np.max([factor.shape for factor in factors], axis=0) - 1).tolist()
 
     def valid(self, x: Array) -> Array:
         flipped = [np.flip(factor) for factor in self._factors]
         return on_parts(lambda part: reduce(correlate_valid, flipped, part), x)
 
     def valid_adjoint(self, y: Array) -> Array:
-        padded = np.pad(y, [(n - 1, n - 1) for n in np.max([f.shape for f in self._factors], 0)])
+        spans = list(zip(self._margins, y.shape, strict=True))
+        padded = np.zeros([n + 2 * margin for margin, n in spans], y.dtype)
+        padded[tuple(slice(margin, margin + n) for margin, n in spans)] = y
         return on_parts(lambda part: reduce(correlate_valid, self._factors, part), padded)
 
 

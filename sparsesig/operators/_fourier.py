@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from scipy import fft
 
 from .._core.arrays import Array
@@ -58,6 +59,13 @@ class Fourier(_Trigonometric):
 
     def _adjoint(self, y: Array) -> Array:
         return fft.ifftn(y, axes=self.axes, norm="ortho", workers=self._workers())
+
+    def _filtered(self, x: Array, factors: Array) -> Array:
+        """For a real `x`, and `factors` that keep it real. Half of the spectrum is enough."""
+        options = {"axes": self.axes, "workers": self._workers()}
+        half = fft.rfftn(x, **options)
+        half *= np.broadcast_to(factors, x.shape)[tuple(map(slice, half.shape))]
+        return fft.irfftn(half, [x.shape[axis] for axis in self.axes], overwrite_x=True, **options)
 
 
 class DCT(_Trigonometric):

@@ -60,6 +60,8 @@ class Prior(Immutable, ABC):
     # Whether it is as good on any orthogonal mixture of the channels. If so, it gets their
     # principal components, strongest first.
     _mixes_channels: ClassVar[bool] = False
+    # Whether several tiles may use it at once. A user's code only ever runs on the user's thread.
+    _is_thread_safe: ClassVar[bool] = False
 
     @abstractmethod
     def _denoise(self, noisy: Array) -> Array:

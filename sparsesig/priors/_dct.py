@@ -37,7 +37,7 @@ class DCT(Prior):
     True
     """
 
-    _mixes_channels = True
+    _mixes_channels = _is_thread_safe = True
 
     def _denoise(self, noisy: Array) -> Array:
         stack = without_thin_axes(noisy)

@@ -7,25 +7,28 @@ The constants were tuned on crops of four scikit-image and two Berkeley photogra
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from scipy import fft
 
 from .._core.arrays import Array, Shape
-from .._core.threads import worker_count
-from .._patches.filters import low_rank_noise, steepening, thresholded_noise
+from .._core.threads import map_threads
+from .._patches.filters import low_rank_noise, steepening, thresholded_noise, wiener_noise
 from .._patches.groups import Groups, Search
+from .._patches.scales import merged, pyramid
 from .._patches.shapes import as_volume, fits_patches, is_solid, without_thin_axes
 from ._base import Gaps, Prior, Shrinkage
 from ._frame import Frame
 from ._low_rank_rounds import GroupShrinkage, HankelShrinkage
 from ._wavelet import denoise_wavelet
 
-_HARD_THRESHOLD = 2.5
+# From a (channels, depth, rows, columns) stack to the noise in it.
+Method: TypeAlias = Callable[[Array], Array]
+
+_HARD_THRESHOLD, _FAST_THRESHOLD = 2.5, 2.8
 _GUIDES = 3  # channels come strongest first, and the weaker help to match only once denoised
-_COARSE_CUTOFF = 0.3  # as a share of the half-size image's highest frequency
 _COARSER_SCALES = 2
-_EXTREME, _LARGEST_NOISE = 1000, 12.0  # in noise levels
 
 
 class NonLocal(Prior):
@@ -35,6 +38,13 @@ class NonLocal(Prior):
     pass shrinks each group in a basis of its own, and two half-size scales supply the lowest
     frequencies. Images under 20 pixels on a side get `Wavelet` instead, and signals a blend of that
     and `Spectrogram`.
+
+    Parameters
+    ----------
+    fast : bool
+        Use small groups from nearby, and BM3D's Wiener filter on the same groups as the second
+        pass. As a step of a reconstruction, it is `LowRank` on fewer and smaller groups. This is
+        ``method="fast"`` of every task.
 
     References
     ----------
@@ -51,10 +61,25 @@ class NonLocal(Prior):
     True
     """
 
-    _mixes_channels = True
+    _mixes_channels = _is_thread_safe = True
+
+    def __init__(self, *, fast: bool = False) -> None:
+        if not isinstance(fast, bool | np.bool_):
+            raise TypeError(f"fast must be True or False, not {fast!r}")
+        self.fast = bool(fast)
 
     def _denoise(self, noisy: Array) -> Array:
-        return _at_all_scales(_two_passes, noisy)
+        if self.fast:
+            return _at_all_scales(_fast_passes, _fast_passes, noisy)
+        return _at_all_scales(_two_passes, partial(_two_passes, is_coarse=True), noisy)
+
+    def _in_rounds(self, shape: Shape, gaps: Gaps | None) -> Shrinkage:
+        if not self.fast:
+            return self._shrunk
+        return _shrinkage_in_rounds(shape, gaps, fast=True)
+
+    def __repr__(self) -> str:
+        return "NonLocal(fast=True)" if self.fast else "NonLocal()"
 
 
 class LowRank(Prior):
@@ -80,19 +105,23 @@ class LowRank(Prior):
     True
     """
 
-    _mixes_channels = True
+    _mixes_channels = _is_thread_safe = True
 
     def _denoise(self, noisy: Array) -> Array:
-        return _at_all_scales(_low_rank_passes, noisy)
+        return _at_all_scales(_low_rank_passes, _two_passes, noisy)
 
     def _in_rounds(self, shape: Shape, gaps: Gaps | None) -> Shrinkage:
-        sides = tuple(n for n in shape[1:] if n > 1)
-        if fits_patches(sides):
-            return GroupShrinkage(gaps)
-        return HankelShrinkage(gaps) if gaps and len(sides) == 1 else Frame()._shrunk
+        return _shrinkage_in_rounds(shape, gaps, fast=False)
 
 
-def _at_all_scales(finest: Callable[[Array], Array], noisy: Array) -> Array:
+def _shrinkage_in_rounds(shape: Shape, gaps: Gaps | None, *, fast: bool) -> Shrinkage:
+    sides = tuple(n for n in shape[1:] if n > 1)
+    if fits_patches(sides):
+        return GroupShrinkage(gaps, fast)
+    return HankelShrinkage(gaps) if gaps and len(sides) == 1 else Frame()._shrunk
+
+
+def _at_all_scales(finest: Method, coarser: Method, noisy: Array) -> Array:
     stack = without_thin_axes(noisy)
     if stack.ndim == 2:
         from ._signals import denoise_signals  # images should not wait for this import
@@ -100,62 +129,66 @@ def _at_all_scales(finest: Callable[[Array], Array], noisy: Array) -> Array:
         return denoise_signals(noisy, wavelets=True)
     if not fits_patches(stack.shape[1:]):
         return denoise_wavelet(noisy)
-    return _with_coarser_scale(stack, finest(stack), _COARSER_SCALES).reshape(noisy.shape)
+
+    def noise_in(level: Array) -> Array:
+        if level is stack:
+            return finest(as_volume(level)).reshape(level.shape)
+        return coarser(as_volume(level)).reshape(level.shape)
+
+    noise = merged(map_threads(noise_in, pyramid(stack, _COARSER_SCALES)))
+    return noisy - noise.reshape(noisy.shape)
 
 
 def _low_rank_passes(noisy: Array) -> Array:
     """Go on from two passes: put some noise back, group again, and shrink the groups again."""
-    volume = as_volume(noisy)
-    estimate = iterate = as_volume(_two_passes(noisy))
-    search = _searches(volume.shape[1:])[2]
+    estimate = iterate = noisy - _two_passes(noisy)
+    search = _searches(noisy.shape[1:]).rounds
     for round_, threshold in enumerate((0.15, 0.15, 0.135)):
-        iterate = estimate + 0.2 * (volume - estimate) + 0.2 * (iterate - estimate)
+        iterate = estimate + 0.2 * (noisy - estimate) + 0.2 * (iterate - estimate)
         groups = Groups(estimate[:_GUIDES], search, phase=round_)
         estimate = iterate - low_rank_noise(groups, iterate, None, threshold, steepening(1.8, 1.5))
-    return estimate.reshape(noisy.shape)
+    return noisy - estimate
 
 
-def _two_passes(noisy: Array) -> Array:
+def _two_passes(noisy: Array, *, is_coarse: bool = False) -> Array:
     """Threshold groups in a fixed transform; then shrink them in the basis that this suggests."""
-    volume = as_volume(noisy)
-    first, second, _ = _searches(volume.shape[1:])
-    noise = thresholded_noise(Groups(volume[:1], first), volume, _HARD_THRESHOLD)
-    basic = volume - noise
-    groups = Groups(basic[:_GUIDES], second, phase=2)
-    blend, pilot = basic + 0.75 * noise, basic + 0.15 * noise
-    return (blend - low_rank_noise(groups, blend, pilot, 0.25, steepening(1.8))).reshape(
-        noisy.shape
-    )
+    searches = _searches(noisy.shape[1:])
+    first, second = (searches.fast, searches.coarse) if is_coarse else searches[:2]
+    noise = thresholded_noise(Groups(noisy[:1], first), noisy, _HARD_THRESHOLD)
+    groups = Groups(noisy[:_GUIDES] - noise[:_GUIDES], second, phase=2)
+    blend, pilot = noisy - 0.25 * noise, noisy - 0.85 * noise
+    return 0.25 * noise + low_rank_noise(groups, blend, pilot, 0.25, steepening(1.8))
 
 
-def _searches(shape: Shape) -> tuple[Search, Search, Search]:
-    """For the first pass, the second, and the rounds of the low-rank method."""
+def _fast_passes(noisy: Array) -> Array:
+    """A threshold and then a Wiener filter, on the same groups."""
+    groups = Groups(noisy[:1], _searches(noisy.shape[1:]).fast)
+    return wiener_noise(groups, noisy, noisy - thresholded_noise(groups, noisy, _FAST_THRESHOLD))
+
+
+class _Searches(NamedTuple):
+    first: Search
+    second: Search
+    rounds: Search  # of the low-rank method
+    fast: Search
+    coarse: Search  # the second, in a half-size image
+
+
+def _searches(shape: Shape) -> _Searches:
     if is_solid(shape):
         first = Search((4, 4, 4), (3, 3, 3), (5, 5, 4), 16, locality=0.15)
         second = replace(first, group_size=32, locality=0.08)
-        return first, second, second
+        fast = replace(first, radius=(2, 3, 4), group_size=8)
+        return _Searches(first, second, second, fast, second)
     planes = min(shape[0] - 1, 2)  # a thin stack has flat patches, sought in nearby planes too
-    radius = (planes, 16, 16) if planes == 0 else (planes, 10, 10)
-    return (
-        Search((1, 8, 8), (1, 4, 4), radius, 16, locality=0.15),
-        Search((1, 7, 7), (1, 4, 4), radius, 48, locality=0.08, taper=2.5),
-        Search((1, 6, 6), (1, 3, 3), radius if planes else (0, 24, 24), 40, 0.08, taper=2.5),
+
+    def within(radius: int) -> Shape:
+        return (planes, *[min(radius * 2 // 3, 10) if planes else radius] * 2)
+
+    return _Searches(
+        Search((1, 8, 8), (1, 4, 4), within(16), 16, locality=0.12),
+        Search((1, 6, 6), (1, 5, 5), within(16), 48, locality=0.08),
+        Search((1, 6, 6), (1, 3, 3), within(24), 40, locality=0.08, taper=2.5),
+        Search((1, 8, 8), (1, 4, 4), within(11), 8, locality=0.12),
+        Search((1, 5, 5), (1, 5, 5), within(12), 32, locality=0.08),
     )
-
-
-def _with_coarser_scale(noisy: Array, estimate: Array, levels: int) -> Array:
-    """Take the lowest frequencies from a half-size image, where patches can see them."""
-    shape = noisy.shape[1:]
-    axes = tuple(range(1 if is_solid(shape) else noisy.ndim - 2, noisy.ndim))
-    corner = tuple(slice(n // 2 if axis in axes else n) for axis, n in enumerate(noisy.shape))
-    if not levels or not fits_patches(noisy[corner].shape[1:]):
-        return estimate
-    options = {"axes": axes, "norm": "ortho", "workers": worker_count()}
-    # The DCT spreads each pixel everywhere, rounding error included, so it sees no extreme values.
-    small = fft.idctn(fft.dctn(noisy.clip(-_EXTREME, _EXTREME), **options)[corner], **options)
-    coarse = fft.dctn(small - _with_coarser_scale(small, _two_passes(small), levels - 1), **options)
-    noise = fft.dctn((noisy - estimate).clip(-_LARGEST_NOISE, _LARGEST_NOISE), **options)
-    frequencies = np.indices(small.shape, np.float32, sparse=True)
-    squared = sum((frequencies[axis] / small.shape[axis]) ** 2 for axis in axes)
-    noise[corner] += np.exp(-squared / _COARSE_CUTOFF**2) * (coarse - noise[corner])
-    return noisy - fft.idctn(noise, **options)

@@ -24,8 +24,8 @@ _NARROWEST_WINDOW, _WIDEST_WINDOW = 48, 320
 class GroupShrinkage:
     """For images and volumes."""
 
-    def __init__(self, gaps: Gaps | None) -> None:
-        self._round, self._where, self._is_wide = 0, None, False
+    def __init__(self, gaps: Gaps | None, fast: bool) -> None:
+        self._round, self._where, self._is_wide, self._fast = 0, None, False, fast
         self._has_gaps = gaps is not None
         if gaps is not None:
             missing = as_volume(without_thin_axes(gaps.missing))
@@ -54,9 +54,15 @@ class GroupShrinkage:
         return gaussian_filter(stack, _GUIDE_BLUR, radius=1, axes=(-2, -1))
 
     def _search(self, shape: Shape) -> Search:
+        """The fast method's references do not overlap, and have smaller groups from nearer by."""
         if is_solid(shape):
+            if self._fast:
+                return Search((4, 4, 4), (4, 4, 4), (2, 3, 4), 16, locality=0.1)
             return Search((4, 4, 4), (3, 3, 3), (5, 5, 4), 24, locality=0.1)
         planes = min(shape[0] - 1, 1)
+        if self._fast:
+            patch, radius = ((1, 8, 8), 16) if self._is_wide else ((1, 6, 6), 11)
+            return Search(patch, patch, (planes, radius, radius), 24, locality=0.1)
         if self._is_wide:
             return Search((1, 8, 8), (1, 4, 4), (planes, 18, 18), 40, locality=0.05, taper=2.5)
         return Search((1, 5, 5), (1, 3, 3), (planes, 14, 14), 32, locality=0.1, taper=2.5)

@@ -52,7 +52,7 @@ class Wavelet(Prior):
     True
     """
 
-    _mixes_channels = True
+    _mixes_channels = _is_thread_safe = True
 
     def _denoise(self, noisy: Array) -> Array:
         return denoise_wavelet(noisy)

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from .._core.arrays import Array, in_precision_of, real_dtype
+from .._core.arrays import Array, Shape, in_precision_of, real_dtype
 from .._core.vectors import add_scaled, inner, norm
 from ..operators import Operator, Spectrum
 from ..operators._internal import spectral_product
@@ -81,8 +81,8 @@ class DataStep:
             return self._in_domain(self.A._normal(x))
         return self.adjoint(weights * self.A._forward(x))
 
-    def probe(self) -> Array:
-        signs = np.random.default_rng(0).integers(0, 2, self.A.in_shape, np.int8)
+    def probe(self, shape: Shape | None = None) -> Array:
+        signs = np.random.default_rng(0).integers(0, 2, shape or self.A.in_shape, np.int8)
         return (2 * signs - 1).astype(self.dtype)
 
     def _multiplier(
@@ -94,7 +94,7 @@ class DataStep:
         prior made it.
         """
         floor = max(shift, _PRECONDITIONER_FLOOR * self.gain**2)
-        factors = np.asarray(1 / (nearby.values + floor), real_dtype(residual))
+        factors = 1 / np.add(nearby.values, floor, dtype=real_dtype(residual))
         inverse = partial(spectral_product, nearby, factors)
         if weights is None:
             return self._solve(

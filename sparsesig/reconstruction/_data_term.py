@@ -27,7 +27,8 @@ _LEAST_SHOT_VARIANCE = 0.05  # the same where it hangs on a mean that is only es
 _TRUSTED_SHARE = 0.8  # the few most exact measurements do not set the typical noise
 _OUTLYING = 4.5  # in standard deviations; Gaussian noise gets there once in 150,000 samples
 _SHARP = 0.6  # an image with this flatness is too sharp to tell outliers from detail by a residual
-_SAMPLE_SIZE = 1 << 16
+_SAMPLE_SIZE = 1 << 15
+_ZERO = np.zeros((), np.float32)
 
 
 class Conditioning(NamedTuple):
@@ -134,7 +135,8 @@ class DataTerm:
     def without(self, held_out: Array) -> "DataTerm":
         """The same term, with some more measurements missing."""
         term = copy.copy(self)
-        term.__dict__.pop("gaps", None)
+        for cached in "gaps", "_sample":
+            term.__dict__.pop(cached, None)
         term.known, term.solver = self.known & ~held_out, self.solver.restarted()
         term.weights = term.known * (np.float32(1) if self.weights is None else self.weights)
         return term
@@ -158,7 +160,8 @@ class DataTerm:
         is_sampling = self.conditioning.flatness > _SHARP
         needs_shrunk = self._noise.signal_dependent or is_sampling or fitted is None
         expected = self.A._forward(shrunk) if needs_shrunk else self.y
-        variances = self._variances(self.units.users_data(expected).real)
+        means = self.units.users_data(expected).real if self._noise.signal_dependent else _ZERO
+        variances = self._variances(means)
         trust: Array = np.ones((), np.float32)
         if self._sides is not None or seeks:
             errors = (expected if fitted is None else self.A._forward(fitted)) - self.y
@@ -171,9 +174,11 @@ class DataTerm:
     def _trust(self, errors: Array, variances: Array) -> Array:
         """Reweighted L1 on the outliers: a squared error grows as its logarithm past a limit."""
         noise = self._parts * variances if self.sigma else np.ones(())
-        squares = np.abs(errors) ** 2 / noise
+        squares = np.abs(errors) ** 2 / noise.astype(np.float32)
         usual = max(float(np.median(self._sampled(squares))) / 0.455, 1 if self.sigma else 1e-12)
         limit = _OUTLYING**2 * usual
+        if squares.max() <= limit:
+            return np.ones((), np.float32)
         return (limit / np.maximum(squares, limit)) ** 2
 
     def _variances(self, means: Array) -> Array:
@@ -189,7 +194,7 @@ class DataTerm:
             trust = trust * (self.sigma**2 / variances)
         if self.known.all() and np.all(trust == 1):
             return None
-        return (self.known * trust).astype(np.float32)
+        return (self.known * trust).astype(np.float32, copy=False)
 
     def _makes_images(self) -> bool:
         """Whether y is a picture of the unknown, in which neighbours are alike."""
@@ -220,8 +225,12 @@ class DataTerm:
         """Some of those that belong to known measurements."""
         if values.size == 1:
             return values.ravel()
-        chosen = np.broadcast_to(values, self.known.shape)[self.known]
-        return chosen[:: chosen.size // _SAMPLE_SIZE * 2 + 1]
+        return np.broadcast_to(values, self.known.shape).ravel().take(self._sample)
+
+    @cached_property
+    def _sample(self) -> Array:
+        places = np.flatnonzero(self.known)
+        return places[:: places.size // _SAMPLE_SIZE * 2 + 1].copy()
 
 
 def _measured(A: Operator) -> Array:

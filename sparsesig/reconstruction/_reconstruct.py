@@ -55,9 +55,10 @@ def reconstruct(
         that broadcasts to `y`. 0 means none. A `NoiseModel` can also describe photon counts,
         outliers and clipped values. By default one level is estimated from held-out measurements,
         which is less exact than knowing it.
-    method : {"auto", "lowrank", "tv", "wavelet"}
+    method : {"auto", "lowrank", "fast", "tv", "wavelet"}
         "lowrank", which "auto" picks, is `sparsesig.priors.LowRank`. It gives the best images, and
-        has no certificate. "tv" (`sparsesig.priors.TV`) and "wavelet" (`sparsesig.priors.Frame`)
+        has no certificate. "fast" uses fewer groups of patches, and gives up a few tenths of a
+        decibel. "tv" (`sparsesig.priors.TV`) and "wavelet" (`sparsesig.priors.Frame`)
         are convex, and are solved to a proved relative gap of 1e-3.
     prior : Prior or callable, optional
         In place of `method`: one of `sparsesig.priors`, or your own denoiser ``f(noisy, sigma)``.

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -27,6 +28,7 @@ _logger = logging.getLogger(__name__)
 METHODS: dict[str, Callable[[], Prior]] = {
     "auto": priors.LowRank,
     "lowrank": priors.LowRank,
+    "fast": partial(priors.NonLocal, fast=True),
     "tv": priors.TV,
     "wavelet": priors.Frame,
 }

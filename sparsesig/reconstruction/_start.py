@@ -18,6 +18,7 @@ from ._data_term import DataTerm
 _STIFFNESS = 0.01
 # Coarse to fine: a factor on the stiffness, and the most steps.
 _STAGES = [(8000, 4), (400, 4), (20, 6), (1, 20)]
+_STEPS_IF_PRECONDITIONED = 6
 _TOLERANCE = 0.02
 _FREQUENCIES_PER_RING = 200
 _WIDEST_GAP = {1: 80, 2: 6, 3: 6}  # that a prior bridges, by the number of spatial axes
@@ -26,20 +27,31 @@ _SMALLEST_HALVED = 40
 
 def smooth_fit(term: DataTerm) -> Array:
     """Least squares with a penalty on slope and curvature: a spline in tension."""
-    shape, solver = term.A.in_shape, term.solver
-    axes = [axis for axis in range(len(shape)) if axis != term.layout.channel_axis]
-    options = {"axes": axes, "norm": "ortho", "workers": worker_count()}
+    unknown, solver = term.A.in_shape, term.solver
+    axes = [axis for axis in range(len(unknown)) if axis != term.layout.channel_axis]
+    # The spline goes on a little past the edges, since a DCT of a prime length is 8 times as slow.
+    shape = tuple(
+        fft.next_fast_len(n, real=True) if a in axes else n for a, n in enumerate(unknown)
+    )
+    options = {"s": [shape[axis] for axis in axes], "axes": axes, "norm": "ortho"}
     weights = None if term.weights is None else np.minimum(term.weights, 1)
 
+    def analysed(x: Array) -> Array:
+        return fft.dctn(x, workers=worker_count(), **options)
+
+    def image_of(spectrum: Array) -> Array:
+        x = fft.idctn(spectrum, workers=worker_count(), **options)
+        return np.ascontiguousarray(x[tuple(map(slice, unknown))])
+
     def normal(spectrum: Array) -> Array:
-        return fft.dctn(solver.normal(fft.idctn(spectrum, **options), weights), **options)
+        return analysed(solver.normal(image_of(spectrum), weights))
 
     laplacian = _laplacian(shape, axes)
     roughness = (_STIFFNESS + term.sigma**2) * term.gain**2 * laplacian * (1 + laplacian)
-    probe = solver.probe()
+    probe = solver.probe(shape)
     diagonal = _by_ring((probe * normal(probe)).real, laplacian)
     diagonal = np.maximum(diagonal, 1e-3 * diagonal.max())
-    target = fft.dctn(solver.adjoint(term.y if weights is None else weights * term.y), **options)
+    target = analysed(solver.adjoint(term.y if weights is None else weights * term.y))
 
     def fit(stiff: Array, start: Array | None, steps: int) -> Array:
         inverse = 1 / (diagonal + stiff)
@@ -54,12 +66,17 @@ def smooth_fit(term: DataTerm) -> Array:
 
     # Coarse to fine: a stiff spline is found in a few steps, and settles what the data leaves open.
     spectrum, stages = None, _STAGES
+    if not term.gaps and term.A._nearby_spectrum():  # the data step is the quicker way to detail
+        stages = [*_STAGES[:-1], (1, _STEPS_IF_PRECONDITIONED)]
     if term.gaps:  # samples allow a better way, which also reaches into wide holes
         filled = interpolated(term.layout.to_channels(term.y), term.gaps.missing)
-        spectrum, stages = fft.dctn(term.layout.from_channels(filled), **options), _STAGES[-1:]
+        extras = [(0, size - n) for size, n in zip(shape, unknown, strict=True)]
+        spectrum = analysed(np.pad(term.layout.from_channels(filled), extras, "edge"))
+        stages = _STAGES[-1:]
     for factor, steps in stages:
         spectrum = fit(factor * roughness, spectrum, steps)
-    return fft.idctn(spectrum, **options)
+    assert spectrum is not None
+    return image_of(spectrum)
 
 
 def has_wide_hole(missing: Array) -> bool:

@@ -67,7 +67,7 @@ def reconstruct_ct(
     sigma : float or array, optional
         The standard deviation of the line integrals, for all rays or for each. By default it is
         read off the sinogram, where it grows with the attenuation as photon noise does.
-    method : {"auto", "lowrank", "tv", "wavelet", "fbp"}
+    method : {"auto", "lowrank", "fast", "tv", "wavelet", "fbp"}
         "fbp" is filtered back-projection with the ramp filter: far quicker, linear, and good only
         with many views and little noise. The others are those of `sparsesig.reconstruct`, and give
         no negative values.

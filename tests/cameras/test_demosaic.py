@@ -29,7 +29,7 @@ def bilinear(raw, pattern):
 
 
 @pytest.mark.parametrize("pattern", ["RGGB", "BGGR", "GRBG", "GBRG"])
-@pytest.mark.parametrize("method", ["fast", "auto"])
+@pytest.mark.parametrize("method", ["directional", "auto"])
 def test_every_pattern_beats_bilinear_and_keeps_exact_data(pattern, method):
     raw = mosaic(SCENE, pattern)
     found = ss.demosaic(raw, pattern, sigma=0, method=method)
@@ -50,7 +50,7 @@ def test_a_clean_mosaic_is_not_taken_for_noisy():
 def test_noise_is_removed_in_any_units(degrade):
     raw = degrade(mosaic(SCENE), np.random.default_rng(0))
     found = ss.demosaic(raw, "RGGB")
-    assert error(found) < 0.65 * error(ss.demosaic(raw, "RGGB", method="fast"))
+    assert error(found) < 0.65 * error(ss.demosaic(raw, "RGGB", method="directional"))
     assert error(ss.demosaic(1e-6 * raw + 1, "RGGB") * 1e6 - 1e6, found) < 0.5
 
 
@@ -68,11 +68,11 @@ def test_a_flat_colour_is_exact(shape):
 
 def test_tiles_keep_the_pattern_and_dask_agrees(monkeypatch):
     raw = mosaic(SCENE)
-    whole = ss.demosaic(raw, "RGGB", method="fast")
+    whole = ss.demosaic(raw, "RGGB", method="directional")
     monkeypatch.setattr(_demosaic, "_TILE_PIXELS", 2000)
-    tiled = ss.demosaic(raw, "RGGB", method="fast")
+    tiled = ss.demosaic(raw, "RGGB", method="directional")
     np.testing.assert_allclose(tiled, whole, atol=0.02)
-    lazy = ss.demosaic(da.from_array(raw, 33), "RGGB", method="fast")
+    lazy = ss.demosaic(da.from_array(raw, 33), "RGGB", method="directional")
     np.testing.assert_array_equal(lazy.compute(), tiled, strict=True)
 
 

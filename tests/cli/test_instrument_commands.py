@@ -34,11 +34,11 @@ def test_upscale_treats_frames_alone_and_refines_the_spacing(run, target):
 def test_demosaic_writes_colour(run, source):
     raw = data.camera()[100:130, 200:232].astype(np.uint16) * 16
     ss.io.write(source, raw)
-    assert run(f"demosaic {source} -o b.tif --pattern grbg --method fast -q").status == 0
+    assert run(f"demosaic {source} -o b.tif --pattern grbg --method directional -q").status == 0
     found = ss.io.read("b.tif")
     assert (found.colour, found.data.dtype) == ("rgb", np.uint16)
     np.testing.assert_allclose(
-        found.data, ss.demosaic(raw, "GRBG", method="fast").clip(0), atol=0.51
+        found.data, ss.demosaic(raw, "GRBG", method="directional").clip(0), atol=0.51
     )
     assert "one grey plane" in run("demosaic b.tif -o c.tif --pattern RGGB -q").errors[0]
 

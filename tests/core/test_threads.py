@@ -1,4 +1,5 @@
 import threading
+import time
 import types
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,10 +12,33 @@ from sparsesig._core.cpus import cpu_quotas
 from sparsesig._core.threads import map_threads, single_threaded_blas, using_workers, worker_count
 
 
-def test_results_keep_their_order_and_nested_calls_stay_on_their_thread():
+def test_results_keep_their_order_and_nested_loops_share_the_workers():
+    busy, most = set(), []
+
+    def leaf(i):
+        busy.add(i)
+        most.append(len(busy))
+        time.sleep(0.001)
+        busy.remove(i)
+        return i
+
     with using_workers(3):
-        assert map_threads(lambda i: (i, worker_count()), range(20)) == [(i, 1) for i in range(20)]
+        rows = map_threads(lambda i: map_threads(leaf, range(10 * i, 10 * i + 10)), range(7))
         assert worker_count() == 3
+    assert [i for row in rows for i in row] == list(range(70))
+    assert max(most) <= 3
+
+
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_an_inner_loop_gets_the_workers_that_the_outer_one_leaves_idle(at_once):
+    together = threading.Barrier(4, timeout=60)
+
+    def inner(_):
+        return map_threads(lambda _: together.wait(), range(4 // at_once))
+
+    with using_workers(4):
+        arrivals = map_threads(inner, range(at_once), at_once=at_once)
+    assert sorted(i for row in arrivals for i in row) == [0, 1, 2, 3]
 
 
 def test_an_interrupt_stops_the_remaining_work():

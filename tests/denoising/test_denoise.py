@@ -1,4 +1,5 @@
 import multiprocessing
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,7 +12,7 @@ from skimage import data, restoration
 import sparsesig as ss
 from sparsesig.denoising import _denoise
 
-METHODS = ["nonlocal", "lowrank", "wavelet", "dct", "tv", "dictionary"]
+METHODS = ["nonlocal", "fast", "lowrank", "wavelet", "dct", "tv", "dictionary"]
 CLEAN = data.camera()[60:189, 150:301].astype(float)
 NOISY = np.random.default_rng(0).normal(CLEAN, 20)
 
@@ -161,13 +162,24 @@ def test_strength_trades_grain_for_smoothness():
     assert changes == sorted(changes)
 
 
-@pytest.mark.parametrize("method", ["nonlocal", "wavelet"])
+def test_tiles_run_side_by_side_to_the_same_bits_but_a_function_stays_on_its_thread(monkeypatch):
+    monkeypatch.setitem(_denoise._TILE_PIXELS, 2, 50 * 50)
+    one, many = (ss.denoise(NOISY, sigma=20, method="fast", workers=n) for n in (1, 5))
+    np.testing.assert_array_equal(one, many)
+    seen = set()
+    ss.denoise(NOISY, sigma=20, prior=lambda y, _: seen.add(threading.get_ident()) or y, workers=5)
+    assert seen == {threading.get_ident()}
+
+
+@pytest.mark.parametrize("method", ["nonlocal", "fast", "wavelet"])
 def test_tiles_leave_no_seams(method, monkeypatch, capsys):
     whole = ss.denoise(NOISY, method=method)
     monkeypatch.setitem(_denoise._TILE_PIXELS, 2, 80 * 80)
     tiled = ss.denoise(NOISY, method=method, progress=True)
     assert error(tiled) < 1.01 * error(whole)
-    assert np.abs(np.diff(tiled - whole, axis=1))[:, 79].mean() < 0.5
+    # Each tile has its own grid of patches, so the two differ a little everywhere.
+    jumps = np.abs(np.diff(tiled - whole, axis=1)).mean(axis=0)
+    assert jumps[79] <= max(1.3 * np.median(jumps[70:90]), 0.1)
     assert "100%" in capsys.readouterr().err
 
 

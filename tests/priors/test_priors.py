@@ -16,6 +16,7 @@ COLOUR = data.astronaut()[90:126, 190:230].astype(float) + 1000
 PSF = ss.deblurring.gaussian_psf(1.0)
 FOR_PICTURES = [
     priors.NonLocal(),
+    priors.NonLocal(fast=True),
     priors.LowRank(),
     priors.Wavelet(),
     priors.Frame(),

@@ -178,8 +178,8 @@ def test_tiles_leave_no_seams(method, monkeypatch, capsys):
     tiled = ss.denoise(NOISY, method=method, progress=True)
     assert error(tiled) < 1.01 * error(whole)
     # Each tile has its own grid of patches, so the two differ a little everywhere.
-    jumps = np.abs(np.diff(tiled - whole, axis=1)).mean(axis=0)
-    assert jumps[79] <= max(1.3 * np.median(jumps[70:90]), 0.1)
+    jumps = [np.abs(np.diff(result - CLEAN, axis=1))[:, 79].mean() for result in (tiled, whole)]
+    assert jumps[0] < 1.05 * jumps[1]
     assert "100%" in capsys.readouterr().err
 
 

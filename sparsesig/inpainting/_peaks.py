@@ -19,11 +19,11 @@ from scipy import fft, ndimage, special
 from .._core.arrays import Array
 from .._core.jit import kernel
 
-_LENGTHS = (64, 256, 1024)
+_LENGTHS = (64, 256, 512, 1024)
 _MOST_UNKNOWNS = 320  # a frame with more would be slow, and leaves its samples to shorter ones
 _CAUTION = 0.03  # the precision of one more answer, that there is no excess
 _ROUNDS = 12
-_NEIGHBOURS = np.array([1, 2, 1]) / 4  # in time
+_NEIGHBOURS = np.outer([1, 2, 1], [1, 12, 1]) / 56  # in time and frequency
 _WIDENING = 1.5  # of the variances, since the estimate that they come from is too smooth
 _FLOOR = 1e-10  # of the variances, over the squared range of the signal
 _DAMPING = 0.7
@@ -88,7 +88,7 @@ class _FrameModels:
         """Under the spectrogram of `estimate`: each excess times its precision, and that."""
         spectra = self._spectra(estimate)
         power = (spectra.real**2 + spectra.imag**2) / self._length
-        energy = ndimage.correlate1d(power, _NEIGHBOURS, axis=0, mode="constant")[self._active]
+        energy = ndimage.correlate(power, _NEIGHBOURS, mode="mirror")[self._active]
         weights = 1 / (_WIDENING * energy + _FLOOR)
         pulls = self._pulls - fft.irfft(self._seen * weights)[self._rows, self._places]
         means, variances = _marginals(

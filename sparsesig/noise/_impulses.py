@@ -43,7 +43,16 @@ def impulses(stack: Array) -> Array:
                     marks |= _scattered(image == extreme, share or max(shares))
             if not marks.any():
                 marks |= _garbled(image)
+            if image.ndim == 1 and _recur(marks[:_SAMPLE_SIZE]):
+                marks[:] = False
     return found
+
+
+def _recur(marks: Array) -> bool:
+    """Whether they come at steady intervals, as the peaks of a cycle do and accidents do not."""
+    power = np.abs(np.fft.rfft(marks - marks.mean(), 2 * len(marks))) ** 2
+    by_lag = np.fft.irfft(power)[: len(marks) // 4]
+    return bool(by_lag[2:].max() > 0.7 * by_lag[0])
 
 
 def _has_wild_samples(image: Array) -> bool:

@@ -24,6 +24,7 @@ _FEWEST_PAUSES = 12  # frames
 _LEAST_PAUSED, _LEAST_LOUD = 0.2, 0.3  # shares of the frames
 _MOST_JUST_ABOVE = 0.7  # frames, for each in a pause
 _LEAST_SCATTER, _MOST_SCATTER = 0.17, 0.42  # steady noise has 0.25, tones less, and events more
+_FINER = 4
 _LEAST_COLOUR = 4.0  # the ratio of a floor's high parts to its low ones
 
 
@@ -75,8 +76,18 @@ def _floor_in_pauses(record: Array) -> Array | None:
         return None
     if not _LEAST_SCATTER < _scatter(power[is_pause], floor) < _MOST_SCATTER:
         return None
+    if np.minimum(floor, _between_lines(record, length)).sum() < floor.sum() / _FLAT:
+        return None
     low, high = np.quantile(floor, [0.1, 0.97])
     return np.append(floor[0], floor) if high > _LEAST_COLOUR * low else None
+
+
+def _between_lines(record: Array, length: int) -> Array:
+    """A bound on each band's floor from longer windows, which part the lines of lingering notes."""
+    power = _spectrogram(record, np.hanning(_FINER * length + 2)[1:-1])
+    cells = sliding_window_view(np.pad(power, [(0, 0), (_FINER, _FINER)], "reflect"), 4 * _FINER, 1)
+    quiet = np.quantile(cells[:, ::_FINER], 0.2, axis=(0, 2))
+    return np.pad(quiet, (0, 1), "edge")[: length // 2 - 1] / -math.log(0.8)
 
 
 def _scatter(power: Array, floor: Array) -> float:

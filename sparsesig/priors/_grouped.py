@@ -88,7 +88,8 @@ class LowRank(Prior):
     As in WNNM, weak singular values are shrunk more than strong ones; ours is a polynomial filter
     that needs no SVD. In denoising it goes on from `NonLocal`. In the gaps of a signal, all nearby
     windows form one group, which continues tones and repeated shapes. Other signals, and images
-    under 20 pixels on a side, are denoised as by `NonLocal`, and otherwise shrunk as by `Frame`.
+    under 20 pixels on a side, are denoised as by `NonLocal`, and otherwise shrunk as by `Frame`,
+    or by `Spectrogram` if a signal is sparser there.
 
     References
     ----------
@@ -118,7 +119,11 @@ def _shrinkage_in_rounds(shape: Shape, gaps: Gaps | None, *, fast: bool) -> Shri
     sides = tuple(n for n in shape[1:] if n > 1)
     if fits_patches(sides):
         return GroupShrinkage(gaps, fast)
-    return HankelShrinkage(gaps) if gaps and len(sides) == 1 else Frame()._shrunk
+    if len(sides) != 1:
+        return Frame()._shrunk
+    from ._signal_rounds import shrunk_in_sparser_frame
+
+    return HankelShrinkage(gaps) if gaps else shrunk_in_sparser_frame
 
 
 def _at_all_scales(finest: Method, coarser: Method, noisy: Array) -> Array:

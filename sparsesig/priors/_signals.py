@@ -54,17 +54,17 @@ def denoise_signals(noisy: Array, lengths: Sequence[int] = LENGTHS, *, wavelets:
 
 def noise_by_neighbours(lines: Array, length: int) -> Array:
     """The persistent empirical Wiener filter."""
-    frames = _frames(lines, length)
+    frames = frames_of(lines, length)
     spectra = frames.spectra(lines)
-    energy = ndimage.correlate1d(_power(spectra), _NEIGHBOURS, axis=-2, mode="constant")
+    energy = ndimage.correlate1d(power_of(spectra), _NEIGHBOURS, axis=-2, mode="constant")
     spectra *= _NOISE_ENERGY / np.maximum(energy, _NOISE_ENERGY, out=energy)
     return frames.signals(spectra)
 
 
 def _noise_by_pilot(lines: Array, pilots: Array, length: int) -> Array:
-    frames = _frames(lines, length)
+    frames = frames_of(lines, length)
     spectra = frames.spectra(lines)
-    spectra *= _WIENER_POWER / (_WIENER_POWER + _power(frames.spectra(pilots)))
+    spectra *= _WIENER_POWER / (_WIENER_POWER + power_of(frames.spectra(pilots)))
     return frames.signals(spectra)
 
 
@@ -84,11 +84,11 @@ def _blend(findings: Array, probe: Array, head_start: float) -> Array:
     """From (filters, 2, samples): what each finds in the signal, and in its perturbed copy."""
     if len(findings) == 1:
         return findings[0]
-    frames = _frames(probe, _REGION_WINDOW)
+    frames = frames_of(probe, _REGION_WINDOW)
     spectra = frames.spectra(findings)
     plain, perturbed = spectra[:, 0], spectra[:, 1]
     slopes = ((perturbed - plain) * frames.spectra(probe).conj()).real / _PERTURBATION
-    risks = _pooled(_power(plain) - 2 * slopes)
+    risks = _pooled(power_of(plain) - 2 * slopes)
     risks[0] -= head_start
     weights = np.exp((risks.min(axis=0) - risks) / _TEMPERATURE)
     weights /= weights.sum(axis=0)
@@ -108,9 +108,9 @@ def _smoothed(values: Array, width: int) -> Array:
     return values
 
 
-def _frames(lines: Array, length: int) -> Frames:
+def frames_of(lines: Array, length: int) -> Frames:
     return Frames(lines.shape[-1], length, length // _OVERLAP)
 
 
-def _power(spectra: Array) -> Array:
+def power_of(spectra: Array) -> Array:
     return spectra.real**2 + spectra.imag**2

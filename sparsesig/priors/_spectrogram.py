@@ -1,13 +1,12 @@
 """The prior for sound."""
 
-import numpy as np
+from functools import partial
 
 from .._core.arrays import Array, Shape
 from .._core.checks import as_integer
-from ._base import Gaps, Prior, Shrinkage, channel_means, in_noise_units
+from ._base import Gaps, Prior, Shrinkage
 
 _SHORTEST = 8
-_LENGTHS_IN_ROUNDS = (256, 1024)
 
 
 class Spectrogram(Prior):
@@ -56,17 +55,10 @@ class Spectrogram(Prior):
         return max(super()._reach(ndim), 2 * (self.length or 0) * (ndim == 1))
 
     def _in_rounds(self, shape: Shape, gaps: Gaps | None) -> Shrinkage:
-        from ._signals import noise_by_neighbours
+        from ._signal_rounds import LENGTHS, shrunk_in_windows
 
         _require_signal(shape)
-        lengths = (self.length,) if self.length else _LENGTHS_IN_ROUNDS
-
-        def shrunk(stack: Array, level: float) -> Array:
-            lines = in_noise_units(stack - channel_means(stack), level).reshape(len(stack), -1)
-            noise = np.mean([noise_by_neighbours(lines, length) for length in lengths], axis=0)
-            return stack - float(level) * noise.reshape(stack.shape)
-
-        return shrunk
+        return partial(shrunk_in_windows, lengths=(self.length,) if self.length else LENGTHS)
 
     def __repr__(self) -> str:
         return f"Spectrogram({self.length or ''})"

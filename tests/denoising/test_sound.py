@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import signal
+from scipy import ndimage, signal
 
 import sparsesig as ss
 
@@ -79,3 +79,30 @@ def test_a_sound_that_fades_is_no_floor(rng):
     cymbal = signal.lfilter([1], [1, -0.6], rng.normal(size=30_000))
     cymbal *= np.exp(-(np.arange(30_000) % 6000) / 2500)
     assert np.std(ss.denoise(cymbal) - cymbal) < 0.3 * cymbal.std()
+
+
+def test_lingering_notes_are_no_floor(rng):
+    t = np.arange(4000)
+    notes = [
+        np.exp(-t / 2700) * sum(np.sin(pitch * h * t) / h for h in range(1, 7))
+        for pitch in (0.146, 0.198, 0.103, 0.198, 0.123, 0.136)
+    ]
+    model = ss.estimate_noise(rng.normal(np.concatenate(notes), 0.15))
+    assert model.sigma == pytest.approx(0.15, rel=0.1)
+
+
+def test_the_peaks_of_a_cycle_are_no_impulses(rng):
+    cycle = np.resize([1.0, 1, 5, 1, 2], 4000)
+    assert ss.estimate_noise(rng.normal(cycle, 0.02)).sigma == pytest.approx(0.02, rel=0.1)
+
+
+def test_deblurring_takes_the_sparser_frame():
+    echo = np.array([0, 0, 0, 0.6, 0, 0, 0.4])
+
+    def error(clean, prior):
+        seen = np.random.default_rng(0).normal(ndimage.convolve1d(clean, echo), 0.05)
+        return np.std(ss.deblur(seen, echo, sigma=0.05, prior=prior) - clean)
+
+    steps, windows = STEPS[::2], ss.priors.Spectrogram()
+    assert error(CHIRP[:2000], None) < 1.1 * error(CHIRP[:2000], windows) < 0.06
+    assert error(steps, None) < 0.7 * error(steps, windows)

@@ -115,10 +115,15 @@ def test_the_work_is_done_where_no_thread_can_be_started(monkeypatch):
     def refuse(self):
         raise RuntimeError("can't start new thread")
 
+    def work():
+        monkeypatch.setattr(threading.Thread, "start", refuse)
+        with using_workers(3), single_threaded_blas():
+            return map_threads(abs, [-1, -2, -3])
+
     monkeypatch.setattr(threads._state, "pool", threads._Pool())
-    monkeypatch.setattr(threading.Thread, "start", refuse)
-    with using_workers(3), single_threaded_blas():
-        assert map_threads(abs, [-1, -2, -3]) == [1, 2, 3]
+    # The thread that limits BLAS owns that limit for life, so it must not be the main one.
+    with ThreadPoolExecutor(1) as passing:
+        assert passing.submit(work).result() == [1, 2, 3]
 
 
 @pytest.mark.parametrize(

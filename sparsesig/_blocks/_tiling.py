@@ -16,7 +16,8 @@ from .._core.tiling import Tile, tiles
 Box: TypeAlias = tuple[slice, ...]
 
 _WORKERS_PER_TILE = 4
-_SMALL_WORK = 1 << 20  # entries, which may be in hand however they are cut
+# In entries: what may be in hand however it is cut, and the most for each team of workers.
+_SMALL_WORK, _LARGE_WORK = 1 << 20, 1 << 23
 _FREE_CHANNELS = 3  # more than these make a tile smaller
 
 
@@ -97,5 +98,6 @@ def map_tiles(
 def _tiles_at_once(stack: Array, parts: Sequence[Tile]) -> int:
     """A few keep the workers busy while one is between two kernels. More only take memory."""
     largest = max((stack[:, *tile.outer].size for tile in parts), default=1)
-    few = min(1 + math.ceil(worker_count() / _WORKERS_PER_TILE), math.ceil(len(parts) / 2))
+    teams = math.ceil(worker_count() / _WORKERS_PER_TILE)
+    few = min(1 + teams, math.ceil(len(parts) / 2), teams * _LARGE_WORK // largest)
     return max(few, _SMALL_WORK // largest, 1)

@@ -4,6 +4,7 @@ import pickle
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache
@@ -50,3 +51,12 @@ class _Sealed:
             return None
         stamp, own_key, data = pickle.loads(entry[1])
         return data if (stamp, own_key) == (self._stamp, key) else None
+
+
+def cache_folder() -> Path | None:
+    """The folder that holds this package's cache, if any is writable."""
+    try:
+        beside_this_file = Path(FunctionCache(cache_folder).cache_path)
+    except RuntimeError:
+        return None
+    return beside_this_file.parents[beside_this_file.name == "__pycache__"]

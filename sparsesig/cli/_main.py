@@ -8,11 +8,35 @@ import signal
 from collections.abc import Sequence
 
 from .. import __version__
-from . import _cameras, _codec, _ct, _deblur, _declip, _demo, _denoise, _detect, _inpaint, _spikes
+from . import (
+    _cameras,
+    _codec,
+    _compile,
+    _ct,
+    _deblur,
+    _declip,
+    _demo,
+    _denoise,
+    _detect,
+    _inpaint,
+    _spikes,
+)
 from ._console import printable, report_error
 from ._process import Terminated, settle_in, unwinding_on_signals
 
-_COMMANDS = (_denoise, _deblur, _inpaint, _declip, _cameras, _ct, _detect, _spikes, _codec, _demo)
+_COMMANDS = (
+    _denoise,
+    _deblur,
+    _inpaint,
+    _declip,
+    _cameras,
+    _ct,
+    _detect,
+    _spikes,
+    _codec,
+    _demo,
+    _compile,
+)
 _SIGNALLED = 128  # plus the signal's number, as shells have it
 
 

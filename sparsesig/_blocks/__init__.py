@@ -1,4 +1,4 @@
-"""Work on arrays block by block: in tiles, and on Dask's chunks.
+"""Work on arrays block by block: in tiles, in frames, and on Dask's chunks.
 
 Dask is imported only once such an array is in hand.
 """
@@ -13,6 +13,8 @@ from ._arrays import (
     rechunked,
     unique_name,
 )
+from ._film import Film, Windows, open_film_or_image
+from ._frames import gather_frames, map_frames
 from ._image import Image, MemoryImage
 from ._lazy_image import SMALL, LazyImage, open_image
 from ._regridding import Piece, assembled
@@ -26,6 +28,7 @@ __all__ = [
     "SMALL",
     "Block",
     "Box",
+    "Film",
     "Image",
     "LazyArray",
     "LazyImage",
@@ -33,18 +36,22 @@ __all__ = [
     "MemoryImage",
     "Piece",
     "Tiling",
+    "Windows",
     "assembled",
     "by_chunk",
     "checked_lazy",
     "chunked_like",
     "gather_chunks",
+    "gather_frames",
     "gather_tiles",
     "import_extra",
     "in_memory",
     "is_informative",
     "is_lazy",
+    "map_frames",
     "map_tiles",
     "mosaic",
+    "open_film_or_image",
     "open_image",
     "point_out_if_idle",
     "rechunked",

@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import priors
-from .._blocks import Image, Tiling, open_image
+from .._blocks import Film, Image, Tiling, open_film_or_image
 from .._core.arrays import Array
 from .._core.checks import as_axis, as_nonnegative
 from .._core.threads import using_workers
 from .._patches.shapes import without_thin_axes
 from ..noise import NoiseModel
-from ..noise._internal import noise_of, noisy_channels, replaced, without_markers
+from ..noise._internal import film_noise, noise_of, noisy_channels, replaced, without_markers
 from ..priors._internal import PriorLike, chosen_prior
+from ._film import denoise_film, vetted_film_noise
 from ._noise_units import in_noise_units, mixes_noise
 from ._sharing import alike_channels
 from ._treatment import Treatment
@@ -48,11 +49,13 @@ def denoise(
     outliers: bool | None = None,
     stripes: int | None = None,
     mix_channels: bool | None = None,
+    mix_frames: bool | None = None,
     channel_axis: int | None = None,
+    time_axis: int | None = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> Array:
-    """Remove the noise from a signal, an image or a volume.
+    """Remove the noise from a signal, an image, a volume, or a film of any of them.
 
     Parameters
     ----------
@@ -89,8 +92,15 @@ def denoise(
     mix_channels : bool, optional
         Whether channels are filtered together. By default those whose detail is clearly correlated
         are. With False, no channel has any say in another, as a study of colocalisation needs.
+    mix_frames : bool, optional
+        Whether the frames of a film are filtered together. By default those of one shot are. With
+        False, they share their estimates and nothing else.
     channel_axis : int, optional
         The axis of colours or other channels.
+    time_axis : int, optional
+        The axis of a film's frames. Camera shake is followed, cuts are respected, and the noise is
+        also measured between frames. Only a window of frames is worked on at a time. A `prior`
+        function gets single frames, means of several, and their differences.
     workers : int, optional
         The number of threads; by default, one for each CPU that the process may use. The result
         does not depend on it.
@@ -128,15 +138,25 @@ def denoise(
     True
     """
     strength = as_nonnegative(strength, "strength")
-    for name, switch in ("outliers", outliers), ("mix_channels", mix_channels):
+    switches = {"outliers": outliers, "mix_channels": mix_channels, "mix_frames": mix_frames}
+    for name, switch in switches.items():
         if not isinstance(switch, bool | np.bool_ | None):
             raise TypeError(f"{name} must be True, False or None, not {switch!r}")
+    mixes = mix_frames is None or bool(mix_frames)
     with using_workers(workers):
-        image = open_image(data, channel_axis)
-        prior = chosen_prior(_METHODS, method, prior, image.layout, dictionary)
+        # Signals in time form an image, whose patches follow any motion as it is.
+        image = open_film_or_image(data, time_axis, channel_axis, fewest_axes=2 if mixes else 1)
+        layout = image.frame_layout if isinstance(image, Film) else image.layout
+        prior = chosen_prior(_METHODS, method, prior, layout, dictionary)
         along = _spatial_axis(stripes, image)
         if sigma is None and strength == 0 and not outliers:
             model = noise_of(image.blank, image.layout, 0)
+        elif isinstance(image, Film):
+            model = (
+                film_noise(image, sigma)
+                if sigma is not None
+                else vetted_film_noise(image, _remedies(image), outliers, along is not None, mixes)
+            )
         elif sigma is None:
             sample = image.sample
             model = noise_of(sample, image.layout, None, maps=sample.shape[1:] == image.shape)
@@ -147,9 +167,13 @@ def denoise(
             model = noise_of(image.blank, image.layout, sigma)
         if outliers is not None:
             model = replaced(model, outliers=outliers)
-        ndim = without_thin_axes(image.blank).ndim - 1
+        blank = image.blank[:, 0] if isinstance(image, Film) else image.blank
+        ndim = without_thin_axes(blank).ndim - 1
         tiling = Tiling(_TILE_PIXELS[ndim], prior._reach(ndim), side_by_side=prior._is_thread_safe)
         groups = _channel_groups(image, model, prior, mix_channels)
+        if isinstance(image, Film):
+            treatment = Treatment(model, prior, strength, groups, along)
+            return denoise_film(image, treatment, None if mixes else tiling, progress)
         if strength * model.sigma > 0 and not image.is_one_block(tiling):
             prior = prior._settled(lambda: in_noise_units(image.sample, model, strength))
         treatment = Treatment(model, prior, strength, groups, along)
@@ -157,7 +181,7 @@ def denoise(
 
 
 def _channel_groups(
-    image: Image, model: NoiseModel, prior: priors.Prior, mix: bool | None
+    image: Image | Film, model: NoiseModel, prior: priors.Prior, mix: bool | None
 ) -> list[Array]:
     """The channels to filter together. A prior that does not mix them gets them as they are."""
     noisy = noisy_channels(model)
@@ -175,17 +199,24 @@ def _channel_groups(
     return alike_channels(without_markers(image.sample), model)
 
 
-def _remedies(image: Image) -> Remedies:
-    channel_axis = image.layout.channel_axis
-    axes = [a for a in range(len(image.shape) + 1) if a != channel_axis][: len(image.shape)]
+def _remedies(image: Image | Film) -> Remedies:
+    axes = _spatial_axes(image)
     return Remedies((f"stripes={axes[-2:][0]}", f"stripes={axes[-1]}"))
 
 
-def _spatial_axis(stripes: int | None, image: Image) -> int | None:
+def _spatial_axis(stripes: int | None, image: Image | Film) -> int | None:
     if stripes is None:
         return None
-    channel_axis = image.layout.channel_axis
-    axis = as_axis(stripes, len(image.shape) + (channel_axis is not None), "stripes")
-    if axis == channel_axis or len(image.shape) < 2:
+    axes = _spatial_axes(image)
+    axis = as_axis(stripes, len(image.shape) + (image.layout.channel_axis is not None), "stripes")
+    if axis not in axes or len(axes) < 2:
         raise ValueError("stripes must be a spatial axis of an image or a volume")
-    return axis - (channel_axis is not None and channel_axis < axis)
+    return axes.index(axis)
+
+
+def _spatial_axes(image: Image | Film) -> list[int]:
+    """As the user counts them."""
+    count = len(image.shape) + (image.layout.channel_axis is not None)
+    if isinstance(image, Film):
+        return [a for a in range(count) if a not in (image.channel_axis, image.time_axis)]
+    return [a for a in range(count) if a != image.layout.channel_axis]

@@ -21,15 +21,18 @@ from ..noise._internal import (
     without_markers,
 )
 from ..priors import Prior
-from ..priors._internal import LARGEST_SIGNAL
+from ..priors._internal import LARGEST_SIGNAL, FilmPrior
 
 _LARGEST_NOISE = 12.0
+_RUN = 16
 _NO_NOISE = 1e-4  # of a channel's variance; a mixture with less is left alone
 
 
 def remove_noise(stack: Array, model: NoiseModel, prior: Prior, strength: float) -> Array:
     """The prior only finds the noise, so double-precision data loses no digits to it."""
-    units = NoiseUnits(stack, model, strength, mixed=prior._mixes_channels)
+    # Over many frames, the wild samples of a sensor's noisiest pixels would pass for detail.
+    floored = isinstance(prior, FilmPrior)
+    units = NoiseUnits(stack, model, strength, mixed=prior._mixes_channels, floored=floored)
     return units.without(
         units.white - prior._in_units(units.origin, units.unit)._denoise(units.white)
     )
@@ -52,14 +55,28 @@ class NoiseUnits:
     ``origin + unit * white`` is close to the stack.
     """
 
-    def __init__(self, stack: Array, model: NoiseModel, strength: float, *, mixed: bool) -> None:
+    def __init__(
+        self,
+        stack: Array,
+        model: NoiseModel,
+        strength: float,
+        *,
+        mixed: bool,
+        floored: bool = False,
+    ) -> None:
         self._stack, self._strength = stack, strength
         origins = np.where(model.gain != 0, model.intensity, [_middle(c) for c in stack])
         self.origin = origins.reshape(-1, *[1] * (stack.ndim - 1)).astype(stack.dtype)
         self.unit = strength * (model.sigma or float(np.abs(model.gain).max()))
         active = noisy_channels(model)
         self._stabilisers = {
-            c: Stabiliser(model.gain[c], model.offset[c], origins[c]) for c in active
+            c: Stabiliser(
+                model.gain[c],
+                model.offset[c],
+                origins[c],
+                _darkest(stack[c]) if floored and model.gain[c] else None,
+            )
+            for c in active
         }
         self._stabilised = np.zeros(stack.shape, np.float32)
         for c, stabiliser in self._stabilisers.items():
@@ -122,6 +139,14 @@ def _mixed(matrix: Array, stack: Array) -> Array:
     if np.array_equal(matrix, np.eye(len(stack))):
         return stack
     return np.einsum("ij,j...->i...", matrix.astype(np.float32), stack)
+
+
+def _darkest(film: Array) -> float:
+    """A low quantile of the means of short runs of samples."""
+    runs = film.reshape(-1)[: film.size // _RUN * _RUN].reshape(-1, _RUN)
+    return (
+        float(np.quantile(runs[:: len(runs) // 4001 + 1].mean(axis=1), 0.01)) if runs.size else 0.0
+    )
 
 
 def _middle(channel: Array) -> float:

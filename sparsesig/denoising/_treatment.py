@@ -38,17 +38,24 @@ class Treatment:
     def __call__(self, block: Block) -> Array:
         if np.isnan(block.stack[:, *block.kept]).all():
             return block.stack
-        stack, model = without_markers(block.stack), cropped(self.model, block.box)
+        model = cropped(self.model, block.box)
+        stack, missing = self.prepared(block.stack, model)
+        stack = self.denoised(stack, model)
+        return np.where(missing, block.stack, stack) if missing.any() else stack
+
+    def prepared(self, stack: Array, model: NoiseModel) -> tuple[Array, Array]:
+        """Without stripes, outliers and gaps; and where the gaps were."""
+        stack = without_markers(stack)
         missing = np.isnan(stack)
         if self.stripes is not None:
             stack = np.array([channel - stripe_offsets(channel, self.stripes) for channel in stack])
         if model.outliers and (lone := lone_pixels(stack, model)).any():
             stack = _mended(stack, lone)
-        if self.strength > 0 and not is_noiseless(model):
-            stack = self._denoised(fill_smoothly(stack, missing) if missing.any() else stack, model)
-        return np.where(missing, block.stack, stack) if missing.any() else stack
+        return fill_smoothly(stack, missing) if missing.any() else stack, missing
 
-    def _denoised(self, stack: Array, model: NoiseModel) -> Array:
+    def denoised(self, stack: Array, model: NoiseModel) -> Array:
+        if self.strength == 0 or is_noiseless(model):
+            return stack
         if len(self.groups) == 1 and len(self.groups[0]) == len(stack):
             return self._denoised_together(stack, model)
         result = stack.copy()

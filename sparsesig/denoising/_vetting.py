@@ -45,6 +45,7 @@ class Remedies(NamedTuple):
     outliers: str = "outliers=False to keep them, or outliers=True to confirm"
     level: str = "sigma="
     trust: str = "sigma=estimate_noise(data)"
+    frames: str = "mix_frames=False"
 
 
 def vetted(

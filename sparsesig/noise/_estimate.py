@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import Array
 from .._core.channels import Layout, as_channels
+from .._core.footage import Footage, frame_ndim
 from ._correlated import correlated_noise, mid_frequency_noise
 from ._given import as_noise_model
 from ._impulses import impulses
@@ -19,7 +20,9 @@ from ._white import white_noise
 _logger = logging.getLogger(__name__)
 
 
-def estimate_noise(data: ArrayLike, *, channel_axis: int | None = None) -> NoiseModel:
+def estimate_noise(
+    data: ArrayLike, *, channel_axis: int | None = None, time_axis: int | None = None
+) -> NoiseModel:
     """Fit a model of the noise in a signal, image or volume.
 
     The model is white Gaussian noise, with whichever of these the data clearly shows: a variance
@@ -34,6 +37,9 @@ def estimate_noise(data: ArrayLike, *, channel_axis: int | None = None) -> Noise
         variance is that of both parts together.
     channel_axis : int, optional
         The axis of colours or other channels, each of which gets its own level.
+    time_axis : int, optional
+        The axis of a film's frames. A few runs of them are read, and the noise is also measured
+        between frames, so that texture which repeats is not taken for noise.
 
     Returns
     -------
@@ -72,6 +78,10 @@ def estimate_noise(data: ArrayLike, *, channel_axis: int | None = None) -> Noise
     >>> ss.estimate_noise(noisy).outliers
     True
     """
+    if time_axis is not None and frame_ndim(data, time_axis, channel_axis) > 1:
+        from ._film import fit_film_noise  # which builds on this file
+
+        return fit_film_noise(Footage(data, time_axis, channel_axis)).model
     stack, layout = as_channels(data, channel_axis)
     return fit_noise(stack, layout)
 

@@ -3,6 +3,7 @@
 from ._coarse import coarse_noise
 from ._differences import first_difference_noise, fourth_difference_noise, shot_noise
 from ._estimate import fit_noise, noise_of
+from ._film import film_noise, fit_film_noise
 from ._given import as_level
 from ._held_out import HeldOutNoise, held_out_noise, held_out_sample
 from ._kspace import kspace_noise
@@ -16,6 +17,7 @@ from ._model import (
     is_noiseless,
     noisy_channels,
     of_channels,
+    of_frame,
     replaced,
     scaled,
     typical_variances,
@@ -40,8 +42,10 @@ __all__ = [
     "cropped",
     "described",
     "deviations_by_frequency",
+    "film_noise",
     "filtered",
     "first_difference_noise",
+    "fit_film_noise",
     "fit_noise",
     "fourth_difference_noise",
     "has_maps",
@@ -54,6 +58,7 @@ __all__ = [
     "noise_of",
     "noisy_channels",
     "of_channels",
+    "of_frame",
     "ray_noise",
     "replaced",
     "rounding_step",

@@ -255,6 +255,13 @@ def cropped(model: NoiseModel, box: tuple[slice, ...]) -> NoiseModel:
     return replaced(model, **parts) if parts else model
 
 
+def of_frame(model: NoiseModel, index: int) -> NoiseModel:
+    """For one frame, of a model whose maps have the axes (channels, frames, *spatial)."""
+    maps = {"offset": model.offset_map, "gain": model.gain_map}
+    parts = {name: m[:, index % m.shape[1]] for name, m in maps.items() if m is not None}
+    return replaced(model, **parts) if parts else model
+
+
 def of_channels(model: NoiseModel, channels: Array) -> NoiseModel:
     """For some channels of a model that has an entry for each.
 

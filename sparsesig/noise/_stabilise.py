@@ -14,13 +14,20 @@ class Stabiliser:
     """For a variance of ``gain * x + offset``: a generalised Anscombe transform, zero at `origin`.
 
     It is written as a quotient, which stays exact as the gain goes to zero. Below the intensity at
-    which the variance would vanish it goes on as a straight line.
+    which the variance would vanish it goes on as a straight line. Given the scene's `darkest`
+    intensity, it does so from there, since a lower sample owes that to its noise alone.
     """
 
-    def __init__(self, gain: float, offset: float, origin: float) -> None:
+    def __init__(
+        self, gain: float, offset: float, origin: float, darkest: float | None = None
+    ) -> None:
         self._gain, self._origin = float(gain), float(origin)
         typical = max(gain * origin + offset, 0.0)
-        self._least_root = np.sqrt(_LEAST_RELATIVE_VARIANCE * typical + _ANSCOMBE * gain**2).item()
+        least = _LEAST_RELATIVE_VARIANCE * typical
+        self._is_cut_short = darkest is not None and gain > 0 and gain * darkest + offset > least
+        if darkest is not None and self._is_cut_short:
+            least = min(gain * darkest + offset, typical)
+        self._least_root = np.sqrt(least + _ANSCOMBE * gain**2).item()
         if gain and typical == 0:
             self._origin = -float(offset / gain)
         self._root = np.sqrt(typical + _ANSCOMBE * gain**2).item()
@@ -48,9 +55,23 @@ class Stabiliser:
         bias = np.interp(np.abs(2 / gain + curved), *_anscombe_bias()).astype(x.dtype) * (
             below == 0
         )
+        if self._is_cut_short:  # only the samples above the darkest intensity were bent
+            margins = (1 + gain * mean / 2 - least) * 2 / gain
+            bias = np.interp(margins, *_bent_shares()).astype(x.dtype) / 4
         x[...] = self._origin + self._root * (
             curved + gain * (curved**2 / 4 + bias) + below * least
         )
+
+
+@cache
+def _bent_shares() -> tuple[Array, Array]:
+    """Of the bias that a parabola gives unit noise, if it is straight from a margin below."""
+    from scipy.special import ndtr
+
+    margins = np.linspace(-4, 4, 65)
+    sizes = np.abs(margins)
+    beyond = (1 + sizes**2) * ndtr(-sizes) - sizes * np.exp(-(sizes**2) / 2) / np.sqrt(2 * np.pi)
+    return margins, np.where(margins < 0, beyond, 1 - beyond)
 
 
 @cache

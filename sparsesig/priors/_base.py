@@ -11,6 +11,7 @@ from .._core.arrays import Array, Shape, as_array
 from .._core.channels import channel_basis, layout_of, mix_channels
 from .._core.checks import as_nonnegative
 from .._core.immutable import Immutable
+from ._pooling import pooled_in_time
 
 if TYPE_CHECKING:
     from ..penalties import Penalty
@@ -66,6 +67,10 @@ class Prior(Immutable, ABC):
     @abstractmethod
     def _denoise(self, noisy: Array) -> Array:
         """Remove white noise of unit variance."""
+
+    def _denoise_film(self, noisy: Array) -> Array:
+        """The same for two or more frames of one steadied shot: (channels, frames, *spatial)."""
+        return pooled_in_time(self._shrunk, noisy)
 
     def _reach(self, ndim: int) -> int:
         """The margin that a tile needs, in an array of `ndim` spatial axes."""

@@ -19,6 +19,7 @@ from .._patches.groups import Groups, Search
 from .._patches.scales import merged, pyramid
 from .._patches.shapes import as_volume, fits_patches, is_solid, without_thin_axes
 from ._base import Gaps, Prior, Shrinkage
+from ._film_groups import fits_film_patches, grouped_in_time
 from ._frame import Frame
 from ._low_rank_rounds import GroupShrinkage, HankelShrinkage
 from ._wavelet import denoise_wavelet
@@ -81,6 +82,10 @@ class NonLocal(Prior):
     def __repr__(self) -> str:
         return "NonLocal(fast=True)" if self.fast else "NonLocal()"
 
+    def _denoise_film(self, noisy: Array) -> Array:
+        fits = fits_film_patches(noisy.shape[1:])
+        return grouped_in_time(noisy) if fits else super()._denoise_film(noisy)
+
 
 class LowRank(Prior):
     """Groups of similar patches have low rank. This is the default of `sparsesig.reconstruct`.
@@ -110,6 +115,10 @@ class LowRank(Prior):
 
     def _denoise(self, noisy: Array) -> Array:
         return _at_all_scales(_low_rank_passes, _two_passes, noisy)
+
+    def _denoise_film(self, noisy: Array) -> Array:
+        fits = fits_film_patches(noisy.shape[1:])
+        return grouped_in_time(noisy) if fits else super()._denoise_film(noisy)
 
     def _in_rounds(self, shape: Shape, gaps: Gaps | None) -> Shrinkage:
         return _shrinkage_in_rounds(shape, gaps, fast=False)

@@ -2,11 +2,13 @@
 
 from ._base import LARGEST_SIGNAL, Gaps, Shrinkage
 from ._choice import PriorLike, as_prior, chosen_prior
+from ._film import FilmPrior
 from ._points import THRESHOLD, smoothed
 
 __all__ = [
     "LARGEST_SIGNAL",
     "THRESHOLD",
+    "FilmPrior",
     "Gaps",
     "PriorLike",
     "Shrinkage",

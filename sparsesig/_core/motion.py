@@ -1,0 +1,125 @@
+"""How the picture moves from each frame of a film to the next, to the nearest pixel.
+
+Whole-pixel shifts that wrap around only reorder the samples. So noise stays white, no sample is
+lost at a border, and undoing them is exact.
+"""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from .arrays import Array, Shape
+from .threads import map_threads
+
+_FINEST, _COARSEST = 1.2, 9  # in pixels: the band of detail that is followed
+_LARGEST_DETAIL = 4.0  # times the median, so that one bright object cannot outvote the scene
+_CLEARLY = 4.0  # standard errors by which a shift must beat standing still
+_FARTHEST = 0.3  # of a frame's side
+_LEAST_SHARED = 0.2  # of their detail, for two frames to be of one shot
+_RIGID = 0.8  # and for a shift to be all that happened
+_SLOW = 2  # pixels a frame
+_VISIBLE = 0.5  # of the noise's power; fainter detail cannot show a cut
+
+
+class Shot(NamedTuple):
+    """Frames between two cuts."""
+
+    frames: slice
+    path: Array  # (frames, axes): how far the picture lies from that of the middle frame
+
+
+class _Step(NamedTuple):
+    shift: Array
+    shared: float  # the share of the scene's detail that the two frames then have in common
+
+
+def shots_of(frames: Array, noise: float = 0.0) -> list[Shot]:
+    """From the cross-correlations of (frames, *spatial), which have white noise of this level."""
+    shape = frames.shape[1:]
+    impulse = np.zeros(np.minimum(shape, 3 * _COARSEST), np.float32)
+    impulse[*np.array(impulse.shape) // 2] = noise
+    floor = float(np.sum(_band(impulse) ** 2))
+    details = map_threads(_detail, list(frames))
+    spectra = map_threads(fft.rfftn, details)
+    powers = [float(np.mean(detail**2, dtype=float)) for detail in details]
+
+    def follow(t: int) -> _Step:
+        shift, product = _best_shift(spectra[t] * spectra[t - 1].conj(), shape)
+        scene = (powers[t] + powers[t - 1]) / 2 - floor
+        return _Step(shift, product / scene if scene > _VISIBLE * floor else 1.0)
+
+    steps = map_threads(follow, range(1, len(frames)))
+    cuts = [t for t, step in enumerate(steps, 1) if step.shared < _LEAST_SHARED]
+    return [
+        Shot(slice(start, stop), _path(steps[start : stop - 1], len(shape)))
+        for start, stop in itertools.pairwise([0, *cuts, len(frames)])
+    ]
+
+
+def _path(steps: list[_Step], ndim: int) -> Array:
+    """A slow zoom or turn is left alone: no shift undoes it, and each would make it jerk."""
+    shifts = np.array([step.shift for step in steps], int).reshape(-1, ndim)
+    if len(steps) > 1:
+        is_slow = np.abs(shifts).max() <= _SLOW and np.abs(np.diff(shifts, axis=0)).max() <= _SLOW
+        if is_slow and np.median([step.shared for step in steps]) < _RIGID:
+            shifts[:] = 0
+    path = np.cumsum(np.pad(shifts, [(1, 0), (0, 0)]), axis=0)
+    return path - path[len(path) // 2]
+
+
+def shifted(stack: Array, shifts: Array) -> Array:
+    """A copy of (channels, frames, *spatial), with each frame rolled by its row of `shifts`."""
+    result, axes = np.empty(stack.shape, stack.dtype), tuple(range(1, stack.ndim - 1))
+    for t, shift in enumerate(shifts):
+        result[:, t] = np.roll(stack[:, t], shift, axes)
+    return result
+
+
+def is_repeat(stack: Array) -> Array:
+    """Which frames of (channels, frames, *spatial) are copies of the one before, noise and all."""
+    pairs = itertools.pairwise(stack.swapaxes(0, 1))
+    return np.array([False, *(np.array_equal(*pair, equal_nan=True) for pair in pairs)])
+
+
+def _detail(frame: Array) -> Array:
+    """Without shading and the finest noise, and zero near missing samples."""
+    band = np.nan_to_num(_band(frame), copy=False)
+    sizes = np.abs(band.ravel()[:: band.size // 4001 + 1])
+    most = _LARGEST_DETAIL * np.median(sizes[sizes > 0]) if sizes.any() else np.inf
+    return band.clip(-most, most)
+
+
+def _band(frame: Array) -> Array:
+    from scipy import ndimage
+
+    if (gaps := np.isnan(frame)).any():
+        weights = ndimage.gaussian_filter((~gaps).astype(frame.dtype), _FINEST, truncate=2)
+        sums = ndimage.gaussian_filter(np.where(gaps, 0, frame), _FINEST, truncate=2)
+        means = ndimage.uniform_filter(sums, _COARSEST) / np.maximum(
+            ndimage.uniform_filter(weights, _COARSEST), 1e-6
+        )
+        return np.where(weights > 0.1, sums / np.maximum(weights, 0.1) - means, np.nan)
+    smooth = ndimage.gaussian_filter(frame, _FINEST, truncate=2)
+    return smooth - ndimage.uniform_filter(smooth, _COARSEST)
+
+
+def _best_shift(cross: Array, shape: Shape) -> tuple[Array, float]:
+    """The peak of a cross-spectrum's correlation if it is clear, and the mean product there."""
+    size, still = math.prod(shape), (0,) * len(shape)
+    scale = float(np.abs(cross).max()) or 1.0
+    cross = cross / scale
+    products = fft.irfftn(cross, shape)
+    lags = [np.arange(-int(_FARTHEST * n), int(_FARTHEST * n) + 1) for n in shape]
+    near = products[np.ix_(*lags)]
+    peak = np.unravel_index(near.argmax(), near.shape)
+    shift = tuple(int(along[i]) for along, i in zip(lags, peak, strict=True))
+    if any(shift):
+        # How the correlations at two shifts would differ by chance, were the phases random.
+        chance = fft.irfftn(np.abs(cross) ** 2, shape) / size
+        error = math.sqrt(2 * max(chance[still] - chance[shift], 0))
+        if products[shift] - products[still] <= _CLEARLY * error:
+            shift = still
+    return np.array(shift), float(near.max()) * scale / size

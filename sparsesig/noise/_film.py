@@ -1,0 +1,95 @@
+"""The noise of a film: what does not repeat from one frame to the next.
+
+A frame alone bounds the noise from above, by its texture. The difference of two bounds it too, by
+what has moved, and so does the quietest temporal frequency. The lowest bound is believed.
+
+The thresholds were tried on the troubles of ``examples/benchmarks/films.py``.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.arrays import Array
+from .._core.footage import Footage, as_planes
+from .._core.motion import is_repeat, shifted, shots_of
+from ._changes import shading_of, with_measured_spectrum, without_moving_texture
+from ._estimate import fit_noise
+from ._given import as_noise_model
+from ._markers import without_markers
+from ._model import NoiseModel, replaced, variance_of
+
+_logger = logging.getLogger(__name__)
+
+_TIGHTER = 0.8  # of the variance; closer estimates agree, and a frame shows more of the model
+_MOST_PIXELS = 1 << 19  # in all differences
+
+
+class FilmNoise(NamedTuple):
+    model: NoiseModel
+    fixed_share: float  # of what looks like noise in a frame, but is the same in the next
+
+
+def film_noise(
+    film: Footage, sigma: ArrayLike | NoiseModel | None, *, white: bool = False
+) -> NoiseModel:
+    """`noise_of` for a film. A given map may be one of the film, or of any frame."""
+    sigma = fit_film_noise(film, white=white).model if sigma is None else sigma
+    given = sigma if isinstance(sigma, NoiseModel) else film.time_first(sigma)
+    return as_noise_model(given, film.blank.shape, film.layout)
+
+
+def fit_film_noise(film: Footage, *, white: bool = False, between: bool = True) -> FilmNoise:
+    """Without `between`, no frames are compared, and a fixed pattern counts as noise."""
+    clips = [without_markers(clip[:, ~is_repeat(clip)]) for clip in film.clips]
+    fit = partial(fit_noise, layout=film.layout, white=white, maps=film.samples_whole_frames)
+    model, fixed_share = fit(as_planes(clips)), 0.0
+    if runs := [run for clip in clips if between for run in _steady_runs(clip, model)]:
+        pairs = [run[:, t : t + 2] for run in runs for t in range(0, run.shape[1] - 1, 2)]
+        pairs = pairs[:: len(pairs) * pairs[0][0, 0].size // _MOST_PIXELS + 1]
+        first, second = (as_planes([pair[:, [t]] for pair in pairs]) for t in (0, 1))
+        shading = shading_of(first / 2 + second / 2, model.limits)
+        if not np.isnan(shading).all():
+            model, fixed_share = _tighter(model, fit, (first - second) * 0.5**0.5, shading)
+        if not (white or film.layout.is_complex):
+            model = with_measured_spectrum(model, first, second, shading)
+            model = without_moving_texture(model, runs, 1 / max(1 - fixed_share, 0.25))
+        _logger.info("compared frames, and settled on: %s", model)
+    if len(film.shape) == 4:  # the planes of all frames were piled up along one axis
+        maps = {"offset": model.offset_map, "gain": model.gain_map}
+        piled = {name: m[:, None] for name, m in maps.items() if m is not None and m.ndim == 4}
+        model = replaced(model, **piled)
+    return FilmNoise(model, fixed_share)
+
+
+def _steady_runs(clip: Array, model: NoiseModel) -> Iterator[Array]:
+    """Two or more successive frames of one shot, moved onto each other."""
+    flat = clip.reshape(*clip.shape[:2], -1)
+    clip = clip[:, np.any(np.fmin.reduce(flat, -1) < np.fmax.reduce(flat, -1), axis=0)]
+    if clip.shape[1] > 1:
+        for shot in shots_of(clip.mean(axis=0), model.sigma / len(clip) ** 0.5):
+            if len(shot.path) > 1:
+                yield shifted(clip[:, shot.frames], -shot.path)
+
+
+def _tighter(
+    within: NoiseModel, fit: Callable[[Array], NoiseModel], changes: Array, shading: Array
+) -> FilmNoise:
+    # This has a frame's noise at a frame's intensity, and none of the texture that stands still.
+    between = fit(shading + changes)
+    seen, changing = (_mean_variance(model, shading) for model in (within, between))
+    if changing >= _TIGHTER * seen:
+        return FilmNoise(within, 0.0)
+    between = replaced(between, limits=within.limits, outliers=within.outliers)
+    return FilmNoise(between, 1 - changing / seen)
+
+
+def _mean_variance(model: NoiseModel, shading: Array) -> float:
+    if len(model.offset) not in (1, len(shading)):  # the two parts of complex channels
+        return model.sigma**2
+    variances = np.broadcast_to(variance_of(model, shading), shading.shape)
+    return float(variances[~np.isnan(shading)].mean())

@@ -1,0 +1,63 @@
+"""Put back what a film's denoiser took for noise, but which is not white.
+
+Texture that is too faint to be matched still moves as one. In the spectrum of a block of frames it
+lies on one plane, whatever its velocity, and there it stands above the noise. This is a Wiener
+filter for that excess.
+
+The constants come from ``examples/benchmarks/films_tuning.py``.
+"""
+
+import itertools
+
+import numpy as np
+from scipy import fft
+
+from .._core.arrays import Array
+from .._core.threads import map_threads
+
+_BLOCK = 64  # pixels on a side; blocks overlap by half
+_SMOOTHING = 13  # spatial frequencies on a side, over which the power is averaged
+_FLOORS = 1.18, 0.95  # in the noise's power; chance seldom exceeds the first in such an average
+_MUCH = 0.015
+_BRIEF = 8  # frames, over which even a changing velocity is steady
+
+
+def faint_texture(removed: Array) -> Array:
+    """In what was `removed` from (channels, frames, rows, columns) with unit noise."""
+    lasting = _excess(removed)
+    if (count := round(removed.shape[1] / _BRIEF)) < 2:
+        return lasting
+    parts = np.array_split(removed - lasting, count, axis=1)
+    return lasting + np.concatenate([_excess(part) for part in parts], axis=1)
+
+
+def _excess(removed: Array) -> Array:
+    from scipy.ndimage import uniform_filter
+
+    hop, (frames, rows, columns) = _BLOCK // 2, removed.shape[1:]
+    margins = [(hop // 2, hop // 2 + -n % hop) for n in (rows, columns)]
+    padded = np.pad(removed, [(0, 0), (0, 0), *margins])
+    inside = np.pad(np.ones((rows, columns), np.float32), margins)
+    taper = np.sin(np.pi / _BLOCK * (np.arange(_BLOCK, dtype=np.float32) + 0.5))
+    window = np.outer(taper, taper)
+
+    def filtered(box: tuple[slice, ...]) -> Array:
+        spectrum = fft.rfftn(padded[..., *box] * window, axes=(2, 3, 1))
+        power = uniform_filter(
+            spectrum.real**2 + spectrum.imag**2, _SMOOTHING, mode="wrap", axes=(2, 3)
+        )
+        power /= frames * np.sum((window * inside[box]) ** 2)
+        # Where much stands out, more lies just beneath, and a lower floor costs less than it gains.
+        excess = np.maximum(power - _FLOORS[0], 0).mean(axis=(1, 2, 3), keepdims=True)
+        floor = np.interp(excess, (0, _MUCH), _FLOORS).astype(np.float32)
+        spectrum *= 1 - floor / np.maximum(power, floor)
+        return window * fft.irfftn(spectrum, (_BLOCK, _BLOCK, frames), axes=(2, 3, 1))
+
+    down, across = ([slice(i, i + _BLOCK) for i in range(0, n - hop, hop)] for n in inside.shape)
+    texture, coverage = np.zeros_like(padded), np.zeros_like(inside)
+    for band in down:
+        boxes = list(itertools.product([band], across))
+        for box, found in zip(boxes, map_threads(filtered, boxes), strict=True):
+            texture[..., *box] += found
+            coverage[box] += window**2
+    return (texture / coverage)[..., hop // 2 : hop // 2 + rows, hop // 2 : hop // 2 + columns]

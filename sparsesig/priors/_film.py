@@ -1,0 +1,57 @@
+"""A prior for frames, made into one for films."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._core.arrays import Array
+from .._core.motion import shifted, shots_of
+from ._base import Prior
+
+_SAMPLED = 8000
+_CLEARLY = 7.0  # four standard errors of the median of one difference
+
+
+class FilmPrior(Prior):
+    """For stacks of (channels, frames, *spatial). Each shot is steadied, and denoised apart."""
+
+    def __init__(self, prior: Prior) -> None:
+        self._prior = prior
+
+    @property
+    def _mixes_channels(self) -> bool:  # type: ignore[override]
+        return self._prior._mixes_channels
+
+    def _denoise(self, noisy: Array) -> Array:
+        grey = noisy[0] if self._mixes_channels else _brightness(noisy)
+        shots = shots_of(grey, noise=1)
+        return np.concatenate([self._steadied(noisy[:, s.frames], s.path) for s in shots], axis=1)
+
+    def _steadied(self, noisy: Array, path: Array) -> Array:
+        if noisy.shape[1] == 1:
+            return self._prior._denoise(np.ascontiguousarray(noisy[:, 0]))[:, None]
+        steady = shifted(noisy, -path)
+        steady -= (flicker := _flicker(steady))
+        return shifted(self._prior._denoise_film(steady) + flicker, path)
+
+    def _in_units(self, origin: Array, unit: float) -> Prior:
+        return FilmPrior(self._prior._in_units(origin[:, 0], unit))
+
+    def _settled(self, noisy: Callable[[], Array]) -> Prior:
+        return FilmPrior(self._prior._settled(noisy))
+
+
+def _flicker(steady: Array) -> Array:
+    """The offset of each frame, which is no reason to tell its patches from those of the next."""
+    pixels = steady.reshape(*steady.shape[:2], -1)
+    steps = np.median(np.diff(pixels[..., :: pixels.shape[2] // _SAMPLED + 1], axis=1), axis=2)
+    # The median of so few noisy samples would add a flicker of its own.
+    steps *= np.abs(steps) > _CLEARLY / min(pixels.shape[2], _SAMPLED // 2) ** 0.5
+    offsets = np.cumsum(np.pad(steps, [(0, 0), (1, 0)]), axis=1)
+    offsets -= offsets.mean(axis=1, keepdims=True)
+    return offsets.reshape(*offsets.shape, *[1] * (steady.ndim - 2))
+
+
+def _brightness(stack: Array) -> Array:
+    """With unit noise."""
+    return stack.sum(axis=0) / len(stack) ** 0.5

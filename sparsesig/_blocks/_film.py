@@ -49,13 +49,13 @@ class Film(Footage):
         """What `search` finds in each frame, which it gets in the user's layout with its index."""
         return gather_frames(search, self.frames, math.prod(self.frame_shape), label, progress)
 
-    def map_frames(self, task: Callable[[Image, int], Any], label: str, progress: bool) -> Any:
+    def map_frames(self, task: Callable[[Image, int], Any], label: str, progress: bool) -> Array:
         """The results for each frame on its own, as an array like the user's."""
         work = partial(_on_frame, task, self.frame_layout, self._name)
         pixels = math.prod(self.frame_shape)
         return self._like_data(map_frames(work, self.frames, pixels, label, progress))
 
-    def map(self, work: Work, windows: Windows, label: str, progress: bool = False) -> Any:
+    def map(self, work: Work, windows: Windows, label: str, progress: bool = False) -> Array:
         """The results for all windows, as an array like the user's. Its chunks have no say."""
         grid = _Grid.of(self.blank.shape, windows)
         if is_lazy(self.frames):
@@ -87,7 +87,7 @@ class Film(Footage):
     def _opened(self, frame: Any) -> Image:
         return _opened(frame, self.frame_layout, self._name)
 
-    def _like_data(self, frames: Any) -> Any:
+    def _like_data(self, frames: Any) -> LazyArray:
         result: Any = np.moveaxis(frames, 0, self.time_axis)
         if not is_lazy(result):
             return like_input(result, self._data)

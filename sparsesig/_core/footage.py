@@ -99,7 +99,9 @@ class Footage:
     def _index(self, entries: Any, for_channels: Any = slice(None)) -> tuple[Any, ...]:
         """An entry for each axis of `frames`, from those for time and space."""
         axis = self.layout.channel_axis
-        return tuple(entries) if axis is None else (*entries[:axis], for_channels, *entries[axis:])
+        if axis is None or len(entries) < axis:
+            return tuple(entries)
+        return (*entries[:axis], for_channels, *entries[axis:])
 
 
 def frame_ndim(data: Any, time_axis: int, channel_axis: int | None, name: str = "data") -> int:

@@ -2,6 +2,8 @@
 
 Whole-pixel shifts that wrap around only reorder the samples. So noise stays white, no sample is
 lost at a border, and undoing them is exact.
+
+The thresholds were tried on the troubles of ``examples/benchmarks/films.py``.
 """
 
 import itertools
@@ -18,7 +20,7 @@ _FINEST, _COARSEST = 1.2, 9  # in pixels: the band of detail that is followed
 _LARGEST_DETAIL = 4.0  # times the median, so that one bright object cannot outvote the scene
 _CLEARLY = 4.0  # standard errors by which a shift must beat standing still
 _FARTHEST = 0.3  # of a frame's side
-_LEAST_SHARED = 0.2  # of their detail, for two frames to be of one shot
+_LEAST_SHARED = 0.2, 0.6  # of their detail, for large and for small frames to be of one shot
 _RIGID = 0.8  # and for a shift to be all that happened
 _SLOW = 2  # pixels a frame
 _VISIBLE = 0.5  # of the noise's power; fainter detail cannot show a cut
@@ -34,25 +36,29 @@ class Shot(NamedTuple):
 class _Step(NamedTuple):
     shift: Array
     shared: float  # the share of the scene's detail that the two frames then have in common
+    is_cut: bool
 
 
 def shots_of(frames: Array, noise: float = 0.0) -> list[Shot]:
     """From the cross-correlations of (frames, *spatial), which have white noise of this level."""
     shape = frames.shape[1:]
-    impulse = np.zeros(np.minimum(shape, 3 * _COARSEST), np.float32)
+    impulse = np.zeros(np.minimum(shape, 3 * _COARSEST), float)
     impulse[*np.array(impulse.shape) // 2] = noise
     floor = float(np.sum(_band(impulse) ** 2))
     details = map_threads(_detail, list(frames))
-    spectra = map_threads(fft.rfftn, details)
-    powers = [float(np.mean(detail**2, dtype=float)) for detail in details]
+    powers = np.array([np.mean(detail.astype(float) ** 2) for detail in details])
+    unit = powers.max() or 1.0
+    spectra = map_threads(lambda detail: fft.rfftn((detail / unit**0.5).astype("f4")), details)
 
     def follow(t: int) -> _Step:
-        shift, product = _best_shift(spectra[t] * spectra[t - 1].conj(), shape)
-        scene = (powers[t] + powers[t - 1]) / 2 - floor
-        return _Step(shift, product / scene if scene > _VISIBLE * floor else 1.0)
+        shift, product, error = _best_shift(spectra[t], spectra[t - 1], shape)
+        if (scene := powers[t - 1 : t + 1].mean() - floor) <= _VISIBLE * floor:
+            return _Step(shift, 1.0, False)
+        least = np.clip(_CLEARLY * error * unit / scene, *_LEAST_SHARED)
+        return _Step(shift, product * unit / scene, product * unit / scene < least)
 
     steps = map_threads(follow, range(1, len(frames)))
-    cuts = [t for t, step in enumerate(steps, 1) if step.shared < _LEAST_SHARED]
+    cuts = [t for t, step in enumerate(steps, 1) if step.is_cut]
     return [
         Shot(slice(start, stop), _path(steps[start : stop - 1], len(shape)))
         for start, stop in itertools.pairwise([0, *cuts, len(frames)])
@@ -106,20 +112,23 @@ def _band(frame: Array) -> Array:
     return smooth - ndimage.uniform_filter(smooth, _COARSEST)
 
 
-def _best_shift(cross: Array, shape: Shape) -> tuple[Array, float]:
-    """The peak of a cross-spectrum's correlation if it is clear, and the mean product there."""
+def _best_shift(later: Array, earlier: Array, shape: Shape) -> tuple[Array, float, float]:
+    """From two spectra: the peak of their correlation if it is clear, its height and its error."""
     size, still = math.prod(shape), (0,) * len(shape)
-    scale = float(np.abs(cross).max()) or 1.0
-    cross = cross / scale
-    products = fft.irfftn(cross, shape)
+    products = fft.irfftn(later * earlier.conj(), shape) / size
     lags = [np.arange(-int(_FARTHEST * n), int(_FARTHEST * n) + 1) for n in shape]
     near = products[np.ix_(*lags)]
     peak = np.unravel_index(near.argmax(), near.shape)
     shift = tuple(int(along[i]) for along, i in zip(lags, peak, strict=True))
-    if any(shift):
-        # How the correlations at two shifts would differ by chance, were the phases random.
-        chance = fft.irfftn(np.abs(cross) ** 2, shape) / size
-        error = math.sqrt(2 * max(chance[still] - chance[shift], 0))
-        if products[shift] - products[still] <= _CLEARLY * error:
-            shift = still
-    return np.array(shift), float(near.max()) * scale / size
+    frequencies = [*map(fft.fftfreq, shape[:-1]), fft.rfftfreq(shape[-1])]
+    for along, step in zip(np.ix_(*frequencies), shift, strict=True):
+        earlier = earlier * np.exp(-2j * np.pi * step * along).astype(earlier.dtype)
+    # What the frames share, times what they do not, gives the covariance of the correlations.
+    chance = fft.irfftn((np.abs(later + earlier) * np.abs(later - earlier) / size) ** 2, shape)
+    chance /= 4 * size
+    if (
+        products[shift] - products[still]
+        <= _CLEARLY * np.abs(2 * (chance[still] - chance[shift])) ** 0.5
+    ):
+        shift = still
+    return np.array(shift), float(near.max()), float(abs(chance[still])) ** 0.5

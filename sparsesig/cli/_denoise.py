@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import sparsesig as ss
 
-from ._options import add_image_command, add_method, add_sigma, nonnegative
+from ._options import add_image_command, add_method, add_mix_frames, add_sigma, nonnegative
 
 if TYPE_CHECKING:
     from ._frames import Frames, Task
@@ -33,6 +33,7 @@ def add_command(commands: Any) -> None:
         action=argparse.BooleanOptionalAction,
         help="filter channels together (default: those whose detail is clearly correlated)",
     )
+    add_mix_frames(group)
     noise = parser.add_argument_group("noise").add_mutually_exclusive_group()
     add_sigma(noise, "copies the pixels")
     add = partial(noise.add_argument, type=Path, metavar="FILE")

@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol
+from functools import partial
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from .._blocks import is_informative
+from .._blocks import Film, gather_frames, is_informative, is_lazy, map_frames
 from .._core.arrays import Array, Shape, working_dtype
 from .._core.channels import Layout
-from .._core.progress import progress_bar
+from .._core.footage import spread_frames
 from ..io import ImageFile
 from ..noise import NoiseModel
 from ..noise._internal import fit_noise
 
 _ENOUGH_FOR_NOISE = 1 << 24  # samples
 _MOST_TRIED = 16
+
+Bound: TypeAlias = Callable[..., Array]  # a task that has been told the axes
 
 
 class Task(Protocol):
@@ -27,13 +30,16 @@ class Task(Protocol):
 class Frames:
     """Only the axes in `spatial` are space, and C and S are channels. All others count frames."""
 
-    def __init__(self, image: ImageFile, spatial: str = "ZYX") -> None:
+    def __init__(self, image: ImageFile, spatial: str = "ZYX", mix: bool = False) -> None:
+        """With `mix`, tasks get whole films: along T, or else along the last axis of frames."""
         space = [image.axes.index(letter) for letter in spatial if letter in image.axes]
         if not space:
             raise ValueError(f"axes {image.axes} hold no image: name them with --axes")
         channels = [axis for axis, letter in enumerate(image.axes) if letter in "CS"]
         others = [axis for axis in range(image.data.ndim) if axis not in channels + space]
-        self.image = image
+        self.image, self.is_mixed = image, mix and any(image.data.shape[a] > 1 for a in others)
+        if self.is_mixed:
+            others.sort(key=lambda axis: (image.data.shape[axis] > 1, image.axes[axis] == "T"))
         self.lost: Any = None  # further missing entries, as a mask that broadcasts to the image
         self._order = others + channels + space
         self._counts = tuple(image.data.shape[axis] for axis in others)
@@ -80,12 +86,7 @@ class Frames:
 
     def each(self, search: Callable[[Array], Any], progress: bool) -> list[Any]:
         """What `search` finds in every frame."""
-        found = []
-        with progress_bar(progress, "frames", len(self), "frame") as bar:
-            for index in range(len(self)):
-                found.append(search(self[index]))
-                bar.update()
-        return found
+        return gather_frames(lambda frame, _: search(frame), self, 0, "frames", progress)
 
     def noise_sample(self) -> tuple[Array, Layout]:
         """A real stack from all over the file, and whether it stands for complex frames."""
@@ -105,15 +106,24 @@ class Frames:
 
     def restored(self, task: Task, progress: bool) -> Array:
         """A result for each frame, laid out like the image. What is still missing is as it was."""
-        data = np.ma.getdata(self.image.data).astype(self._dtype)
-        view, is_film = data.transpose(self._order), len(self) > 1
-        with progress_bar(progress and is_film, "frames", len(self), "frame") as bar:
-            for position, index in enumerate(np.ndindex(self._counts)):
-                result = applied(task, self[position], progress and not is_film)
-                values = result.reshape(view[index].shape)
-                np.copyto(view[index], values, where=~np.isnan(values))
-                bar.update()
-        return data
+        stored = self._as_frames(np.ma.getdata(self.image.data))
+        bound, is_single = self._bound(task), len(stored) == 1
+
+        def restore(values: Array, index: int) -> Array:
+            result = applied(bound, self.unit(index), progress and is_single)
+            return np.where(np.isnan(result), values, result)
+
+        return self.laid_out(map_frames(restore, stored, 0, "frames", progress and not is_single))
+
+    def unit(self, index: int) -> Array:
+        """What a task is given at once: a frame, or a film of (frames, channels, *spatial)."""
+        if not self.is_mixed:
+            return self[index]
+        length = self._counts[-1]
+        return np.stack([self[index * length + t] for t in range(length)])
+
+    def middle_film(self) -> Film:
+        return Film(self.unit(len(self) // self._counts[-1] // 2), 0, 1)
 
     def laid_out(self, frames: Array) -> Array:
         """All frames in their order, as an array like the image."""
@@ -125,7 +135,16 @@ class Frames:
         return [self[index] for index in self._spread(enough)]
 
     def _spread(self, most: int) -> Iterable[int]:
-        return np.rint(np.linspace(0, len(self) - 1, min(len(self), most))).astype(int).tolist()
+        return spread_frames(len(self), most)
+
+    def _bound(self, task: Any) -> Bound:
+        axes = {"time_axis": 0, "channel_axis": 1} if self.is_mixed else {"channel_axis": 0}
+        return partial(task, **axes)
+
+    def _as_frames(self, data: Any) -> Any:
+        """An array that is laid out like the image, as a row of what `unit` gives."""
+        length = self._counts[-1:] if self.is_mixed else ()
+        return data.transpose(self._order).reshape(-1, *length, self.n_channels, *self.shape)
 
     def _stored(self, data: Array, index: int) -> Array:
         return data.transpose(self._order)[np.unravel_index(index, self._counts)]
@@ -141,5 +160,6 @@ def with_nan(stored: Array, nodata: float | None) -> Array:
     return values
 
 
-def applied(task: Task, frame: Array, progress: bool = False) -> Array:
-    return frame if np.isnan(frame).all() else task(frame, channel_axis=0, progress=progress)
+def applied(task: Bound, frame: Array, progress: bool = False) -> Array:
+    """To a frame, or to a film."""
+    return frame if not is_lazy(frame) and np.isnan(frame).all() else task(frame, progress=progress)

@@ -1,6 +1,7 @@
 """Run a task that turns an image into an image, over a batch of files."""
 
 import argparse
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -13,6 +14,8 @@ from ._batch import Batch, Job, Side, chosen_suffix
 from ._console import printable
 from ._frames import Frames, Task
 from ._inputs import read_input, require_memory
+
+_logger = logging.getLogger(__name__)
 
 # Called once for each file, to estimate what its frames share. None leaves the pixels as they are.
 Prepare: TypeAlias = Callable[[Frames], Task | None]
@@ -56,8 +59,11 @@ def run_on_images(
 
 
 def frames_of(image: io.ImageFile, options: argparse.Namespace, spatial: str) -> Frames:
+    mix = getattr(options, "mix_frames", False)
+    if mix is None and "T" in image.axes and image.data.shape[image.axes.index("T")] > 1:
+        _logger.info("each frame is treated alone: --mix-frames lets frames help each other")
     if not is_lazy(image.data) and options.scheduler is None:
-        return Frames(image, spatial)
+        return Frames(image, spatial, bool(mix))
     from ._lazy_frames import LazyFrames
 
-    return LazyFrames(image, spatial)
+    return LazyFrames(image, spatial, bool(mix))

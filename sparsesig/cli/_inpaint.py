@@ -8,7 +8,7 @@ from typing import Any
 
 import sparsesig as ss
 
-from ._options import add_image_command, add_method, levels_or_auto
+from ._options import add_image_command, add_method, add_mix_frames, levels_or_auto
 
 _logger = logging.getLogger(__name__)
 
@@ -30,6 +30,7 @@ def add_command(commands: Any) -> None:
         help="a noise level to remove as well, or auto (default: 0, which keeps the known pixels)",
     )
     add_method(group, "lowrank", "fast", "dictionary", "tv", "wavelet")
+    add_mix_frames(group)
     parser.set_defaults(run=run)
 
 
@@ -78,7 +79,7 @@ def _count_missing(frames: Any) -> int:
     blank = counts.count(frames[0].size)
     if blank == len(frames):
         raise ValueError("every pixel is missing, so nothing is known to fill it from")
-    if blank:
+    if blank and not frames.is_mixed:
         warn(f"{blank} of {len(frames)} frames have no known pixel, and stay as they are")
     if not any(counts):
         warn("no pixel is missing: mark the damage with --missing")

@@ -1,6 +1,5 @@
 """The frames of a Zarr store, or of a file that is sent to a cluster."""
 
-import itertools
 import math
 from collections.abc import Callable
 from functools import partial
@@ -14,20 +13,19 @@ from .._blocks import (
     SMALL,
     LazyArray,
     LazyImage,
-    LazyStack,
     by_chunk,
     chunked_like,
+    gather_frames,
     in_memory,
     is_lazy,
+    map_frames,
     mosaic,
     rechunked,
-    single_threaded,
 )
 from .._core.arrays import Array
 from ..io import ImageFile
-from ._frames import Frames, Task, applied, with_nan
+from ._frames import Bound, Frames, Task, applied, with_nan
 
-_CHUNK_SAMPLES = 1 << 20
 _SIDES = {1: 1 << 20, 2: 512, 3: 96}  # of chunks, for an image that has none
 _SAMPLED = 1 << 22
 _MOST_SAMPLED_FRAMES = 256
@@ -37,8 +35,8 @@ _SHOWN_SIDE = 1024
 class LazyFrames(Frames):
     """Frames and results are Dask arrays. Samples and what figures show are computed."""
 
-    def __init__(self, image: ImageFile, spatial: str = "ZYX") -> None:
-        super().__init__(image, spatial)
+    def __init__(self, image: ImageFile, spatial: str = "ZYX", mix: bool = False) -> None:
+        super().__init__(image, spatial, mix)
         self._data: LazyArray = image.data
         if not is_lazy(self._data):
             sides = dict.fromkeys(self._order[-len(self.shape) :], _SIDES[len(self.shape)])
@@ -68,22 +66,17 @@ class LazyFrames(Frames):
         return in_memory(da.nan_to_num(thinned.real).mean(axis=axes)), step
 
     def each(self, search: Callable[[Array], Any], progress: bool) -> list[Any]:
-        if math.prod(self.shape) > SMALL:
-            return super().each(search, progress)
-        frames = LazyStack(self._stack().reshape(-1, self.n_channels, *self.shape))
-        parts = frames.gather(partial(_searched, search), "search", progress)
-        return list(itertools.chain.from_iterable(parts))
+        frames = self._stack().reshape(-1, self.n_channels, *self.shape)
+        pixels = math.prod(self.shape)
+        return gather_frames(partial(_searched, search), frames, pixels, "search", progress)
+
+    def unit(self, index: int) -> LazyArray:
+        return self._as_frames(self._blanked())[index]
 
     def restored(self, task: Task, progress: bool) -> LazyArray:
-        stack, n_counts = self._stack(), len(self._counts)
-        if len(self) > 1 and math.prod(self.shape) <= SMALL:  # shared out by whole frames
-            together = max(_CHUNK_SAMPLES // (self.n_channels * math.prod(self.shape)), 1)
-            counts = [1] * (n_counts - 1) + [min(stack.chunksize[n_counts - 1], together)]
-            stack = rechunked(stack, (*counts, *stack.shape[n_counts:]))
-            result = stack.map_blocks(partial(_on_frames, task, n_counts), meta=stack._meta)
-        else:
-            frames = (stack[index] for index in np.ndindex(self._counts))
-            result = da.stack([task(frame, channel_axis=0, progress=False) for frame in frames])
+        stack = self._as_frames(self._blanked())
+        pixels = math.prod(stack.shape[1:]) // self.n_channels
+        result = map_frames(partial(_applied, self._bound(task)), stack, pixels, "frames", progress)
         stored = self._data.transpose(self._order)
         result = rechunked(result.reshape(stored.shape), stored.chunks)
         result = da.map_blocks(_or_as_it_was, result, stored, meta=stack._meta)
@@ -91,10 +84,12 @@ class LazyFrames(Frames):
 
     def _stack(self) -> LazyArray:
         """Of shape (*counts, channels, *spatial)."""
+        data = self._blanked().transpose(self._order)
+        return data.reshape(*self._counts, self.n_channels, *self.shape)
+
+    def _blanked(self) -> LazyArray:
         data = by_chunk(with_nan, self._data, self.image.nodata)
-        if self.lost is not None:
-            data = da.where(chunked_like(self.lost, data), np.nan, data)
-        return data.transpose(self._order).reshape(*self._counts, self.n_channels, *self.shape)
+        return data if self.lost is None else da.where(chunked_like(self.lost, data), np.nan, data)
 
     def _sample(self) -> list[Array]:
         stack, pixels = self._stack(), math.prod(self.shape)
@@ -107,16 +102,12 @@ class LazyFrames(Frames):
         return [mosaic(windows, self.shape)]
 
 
-def _searched(search: Callable[[Array], Any], block: Array, first: int) -> list[Any]:
-    return list(map(search, block))
+def _searched(search: Callable[[Array], Any], frame: Array, index: int) -> Any:
+    return search(frame)
 
 
-def _on_frames(task: Task, n_counts: int, block: Array) -> Array:
-    result = np.empty_like(block)
-    with single_threaded():
-        for index in np.ndindex(block.shape[:n_counts]):
-            result[index] = applied(task, block[index])
-    return result
+def _applied(task: Bound, frame: Array, index: int) -> Array:
+    return applied(task, frame)
 
 
 def _or_as_it_was(result: Array, stored: Array) -> Array:

@@ -10,7 +10,7 @@ from .. import io
 from .._core.arrays import Array
 from .._core.channels import Layout
 from .._core.warnings import warn
-from ..denoising._internal import Remedies, vetted
+from ..denoising._internal import Remedies, vetted, vetted_film_noise
 from ..noise import NoiseModel
 from ..noise._internal import thinned
 from ._frames import Frames
@@ -20,6 +20,7 @@ _REMEDIES = Remedies(
     outliers="--no-outliers to keep them, or --outliers to confirm",
     level="--sigma",
     trust="--sigma",
+    frames="--no-mix-frames",
 )
 # Denoising leaves about a tenth of the variance, and rounding adds 1/12. Below this level, that
 # takes back more than half of the decibels gained.
@@ -55,10 +56,13 @@ def check_model_target(options: argparse.Namespace) -> None:
 def estimated_noise(
     frames: Frames, sample: tuple[Array, Layout], options: argparse.Namespace
 ) -> NoiseModel:
-    model = frames.estimate_noise(sample=sample)
-    if not sample[1].is_complex:
-        has_stripes = options.stripes is not None
-        model = vetted(model, sample[0], _REMEDIES, outliers=options.outliers, stripes=has_stripes)
+    checks = {"outliers": options.outliers, "stripes": options.stripes is not None}
+    if sample[1].is_complex:
+        model = frames.estimate_noise(sample=sample)
+    elif frames.is_mixed and len(frames.shape) > 1:
+        model = vetted_film_noise(frames.middle_film(), _REMEDIES, mixes=True, **checks)
+    else:
+        model = vetted(frames.estimate_noise(sample=sample), sample[0], _REMEDIES, **checks)
     if options.save_noise_model is not None:
         model.save(options.save_noise_model)
     return model

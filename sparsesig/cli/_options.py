@@ -87,6 +87,14 @@ def add_method(group: Any, *methods: str) -> None:
     )
 
 
+def add_mix_frames(group: Any) -> None:
+    group.add_argument(
+        "--mix-frames",
+        action=argparse.BooleanOptionalAction,
+        help="let the frames of a film help each other (default: each is treated alone)",
+    )
+
+
 def add_table_command(commands: Any, name: str, summary: str) -> Any:
     """A subcommand that writes what it finds as CSV."""
     output = "one .csv file for all inputs, or a folder with one for each"

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from .._blocks import Block, Image, Tiling, open_image
+from .._blocks import Block, Film, Image, Tiling, Windows, open_image
 from .._core.arrays import Array
 from .._core.checks import as_integer
 from .._core.threads import map_threads, single_threaded_blas, using_workers
@@ -113,8 +113,10 @@ def psf_of(image: Image, longest: int = _LONGEST) -> Array:
     return psf
 
 
-def unchanged(image: Image) -> Array:
+def unchanged(image: Image | Film) -> Array:
     warn(NO_BLUR)
+    if isinstance(image, Film):
+        return image.map(_copied, Windows(8, 0, Tiling(1 << 24, 1)), "deblur")
     return image.map(_copied, Tiling(1 << 24, 0), "deblur")
 
 

@@ -1,15 +1,16 @@
 """The front door of deblurring."""
 
 from dataclasses import replace
+from functools import partial
 
 from numpy.typing import ArrayLike
 
-from .._blocks import open_image
+from .._blocks import Film, Image, open_film_or_image
 from .._core.arrays import Array
 from .._core.checks import as_choice, as_nonnegative
 from .._core.threads import using_workers
 from ..noise import NoiseModel
-from ..noise._internal import noise_of, replaced, scaled
+from ..noise._internal import film_noise, has_maps, noise_of, of_frame, replaced, scaled
 from ..priors import Points
 from ..priors._internal import PriorLike, chosen_prior
 from ..reconstruction._internal import METHODS, Restoration
@@ -38,10 +39,11 @@ def deblur(
     remove_pedestal: bool = True,
     linear_light: bool = False,
     channel_axis: int | None = None,
+    time_axis: int | None = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> Array:
-    """Undo the blur of a signal, an image or a volume.
+    """Undo the blur of a signal, an image, a volume, or each frame of a film.
 
     Parameters
     ----------
@@ -76,6 +78,9 @@ def deblur(
         White is the least of 1, 255 and 65535 that the data does not clearly exceed.
     channel_axis : int, optional
         The axis of colours or other channels.
+    time_axis : int, optional
+        The axis of a film's frames. Each is deblurred on its own, by the `psf` of one frame. They
+        share one noise model, one PSF and one prior, so that the result does not flicker.
     workers : int, optional
         The number of threads; by default, one for each CPU that the process may use.
     progress : bool
@@ -120,24 +125,36 @@ def deblur(
     boundary = as_choice(boundary, "boundary", BOUNDARIES)
     strength = as_nonnegative(strength, "strength")
     with using_workers(workers):
-        image = open_image(data, channel_axis)
+        opened = open_film_or_image(data, time_axis, channel_axis, fewest_axes=1)
+        image, index = opened.typical() if isinstance(opened, Film) else (opened, 0)
         if (nonnegative or linear_light) and image.layout.is_complex:
             raise TypeError("nonnegative and linear_light need real data")
         restore = Restoration(
             chosen_prior(_METHODS, method, prior, image.layout), lam, reweightings
         )
         decides = sigma is None and lam is None
-        model = noise_of(
-            image.sample if sigma is None else image.blank, image.layout, sigma, white=True
-        )
+        if isinstance(opened, Film):
+            model = of_frame(of_film := film_noise(opened, sigma, white=True), index)
+        else:
+            stack = image.sample if sigma is None else image.blank
+            model = noise_of(stack, image.layout, sigma, white=True)
         if outliers is not None or sigma is None:
             model = replaced(model, outliers=decides if outliers is None else outliers)
         psfs = psf_of(image)[None] if psf is None else as_psfs(psf, image, remove_pedestal)
         if psf is None and psfs.size == 1:
-            return unchanged(image)
+            return unchanged(opened)
         white = white_of(image.sample) if linear_light else None
         task = Deconvolution(psfs, boundary, restore, model, nonnegative, white)
         task = task.checked(image, backs_off=decides, is_estimate=psf is None)
         if method == "auto" and prior is None:
             task = task.with_prior_by_evidence(image)
-        return replace(task, model=scaled(task.model, strength)).of(image, progress)
+        task = replace(task, model=scaled(task.model, strength))
+        if not isinstance(opened, Film):
+            return task.of(image, progress)
+        maps = replaced(scaled(of_film, strength), outliers=model.outliers)
+        work = partial(_frame_of, task.settled(image), maps if has_maps(maps) else None)
+        return opened.map_frames(work, "deblur", progress)
+
+
+def _frame_of(task: Deconvolution, maps: NoiseModel | None, frame: Image, index: int) -> Array:
+    return (task if maps is None else replace(task, model=of_frame(maps, index))).of(frame, False)

@@ -83,6 +83,12 @@ class Deconvolution:
         prior = prior_by_evidence(terms, self.restore.prior)
         return replace(self, restore=replace(self.restore, prior=prior))
 
+    def settled(self, image: Image) -> "Deconvolution":
+        """With one weight for all tiles or frames, if the prior has one to fit."""
+        framed = replace(self, boundary="unknown")
+        terms = (framed._term(window)[0] for window in image.few_windows)
+        return replace(self, restore=self.restore.settled(terms))
+
     def of(self, image: Image, progress: bool) -> Array:
         ndim = len(image.shape)
         margin = min(self.restore.prior._reach(ndim), _LONGEST_CONTEXT) + 2 * max(
@@ -92,10 +98,8 @@ class Deconvolution:
         if image.is_one_block(tiling):
             alone = replace(self, restore=replace(self.restore, progress=progress))
             return image.map(alone._sharpened, tiling, "deblur")
-        framed = replace(self, boundary="unknown")
-        restore = self.restore.settled(framed._term(window)[0] for window in image.few_windows)
         wrap = self.boundary == "periodic"
-        task = replace(framed if wrap else self, restore=restore)
+        task = replace(self.settled(image), boundary="unknown" if wrap else self.boundary)
         return image.map(task._sharpened, tiling._replace(wrap=wrap), "deblur", progress)
 
     def _sharpened(self, block: Block) -> Array:

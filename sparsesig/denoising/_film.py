@@ -75,9 +75,8 @@ class _Together:
         is_blank = np.isnan(stack).all(axis=(0, *range(2, stack.ndim)))
         if not (used := np.flatnonzero(is_new & ~is_blank)).size:
             return stack
-        model = cropped(
-            cropped(treatment.model, block.box), (used, *[slice(None)] * (stack.ndim - 2))
-        )
+        box: Any = (used + block.corner[0], *block.box[1:])
+        model = cropped(treatment.model, box)
         frames, missing = zip(
             *(treatment.prepared(stack[:, t], of_frame(model, i)) for i, t in enumerate(used)),
             strict=True,

@@ -1,11 +1,12 @@
 """The front door."""
 
 from functools import partial
-from typing import Any
+from typing import Any, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from .._blocks import gather_tiles, is_lazy
+from .._blocks import Film, gather_tiles, is_lazy
 from .._core.arrays import Array
 from .._core.progress import progress_bar
 from .._core.threads import map_threads, using_workers
@@ -16,6 +17,42 @@ from ._result import Detections
 from ._scene import Scene
 from ._search import Settings, Table
 from ._tiles import detect_in_tile, estimate_settings, merge_tables, tiles_for
+
+
+@overload
+def detect(
+    image: ArrayLike,
+    atoms: Atoms | ArrayLike | None = None,
+    *,
+    lam: float | None = None,
+    penalty: str = "l1",
+    within: ArrayLike | None = None,
+    dark: bool = False,
+    outliers: bool | None = None,
+    channel_weights: ArrayLike | None = None,
+    channel_axis: int | None = None,
+    time_axis: None = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Detections: ...
+
+
+@overload
+def detect(
+    image: ArrayLike,
+    atoms: Atoms | ArrayLike | None = None,
+    *,
+    lam: float | None = None,
+    penalty: str = "l1",
+    within: ArrayLike | None = None,
+    dark: bool = False,
+    outliers: bool | None = None,
+    channel_weights: ArrayLike | None = None,
+    channel_axis: int | None = None,
+    time_axis: int,
+    workers: int | None = None,
+    progress: bool = False,
+) -> list[Detections]: ...
 
 
 def detect(
@@ -29,9 +66,10 @@ def detect(
     outliers: bool | None = None,
     channel_weights: ArrayLike | None = None,
     channel_axis: int | None = None,
+    time_axis: int | None = None,
     workers: int | None = None,
     progress: bool = False,
-) -> Detections:
+) -> Detections | list[Detections]:
     """Find, count and measure the objects in a signal, image or volume.
 
     Without `atoms` it first finds what the objects look like: spots, or flat-topped objects such as
@@ -67,6 +105,9 @@ def detect(
         ``(1, -0.5, -0.5)`` finds what is red rather than bright.
     channel_axis : int, optional
         The axis of colours or other channels.
+    time_axis : int, optional
+        The axis of a film's frames. The middle frame sets the atoms and the least threshold of all,
+        so that their counts compare. `within` is a mask of the film, or of any frame.
     workers : int, optional
         The number of threads; by default, one for each CPU that the process may use.
     progress : bool
@@ -75,7 +116,7 @@ def detect(
     Returns
     -------
     detection.Detections
-        Best first.
+        Best first. For a film, a list with one for each frame.
 
     Raises
     ------
@@ -117,6 +158,11 @@ def detect(
     24
     """
     with using_workers(workers):
+        if time_axis is not None:
+            film = Film(image, time_axis, channel_axis, "image")
+            options: dict[str, Any] = {"penalty": penalty, "outliers": outliers, "dark": dark}
+            options |= {"channel_weights": channel_weights}
+            return _in_film(film, atoms, lam, within, options, progress)
         scene = Scene(
             image,
             within=within,
@@ -126,6 +172,45 @@ def detect(
         )
         bank = None if atoms is None else as_atoms(atoms)
         return _searched(scene, estimate_settings(scene, bank, lam, penalty, outliers), progress)
+
+
+def _in_film(
+    film: Film, atoms: Any, lam: float | None, within: Any, options: dict[str, Any], progress: bool
+) -> list[Detections]:
+    options = options | {"channel_axis": film.frame_layout.channel_axis}
+    if within is not None:
+        masks = film.time_first(within if is_lazy(within) else np.asarray(within))
+        masks = masks[None] if masks.shape == film.frame_shape else masks
+        if masks.shape not in (film.shape, (1, *film.frame_shape)):
+            raise ValueError(
+                f"within has shape {np.shape(within)}, but the film has {len(film)} frames "
+                f"of shape {film.frame_shape}"
+            )
+        within = masks
+    index = film.typical()[1]
+    typical = detect(film.frames[index], atoms, lam=lam, within=_mask_of(within, index), **options)
+    search = partial(_in_frame, typical[:0], lam, within, options)
+    return film.each(search, "detect", progress)
+
+
+def _in_frame(
+    typical: Detections,
+    lam: float | None,
+    masks: Any,
+    options: dict[str, Any],
+    frame: Any,
+    index: int,
+) -> Detections:
+    if lam is None:
+        return detect_like(frame, typical, within=_mask_of(masks, index), **options)
+    found: Detections = detect(
+        frame, typical.atoms, lam=lam, within=_mask_of(masks, index), **options
+    )
+    return found
+
+
+def _mask_of(masks: Any, index: int) -> Any:
+    return None if masks is None else masks[index % len(masks)]
 
 
 def detect_like(

@@ -40,24 +40,29 @@ class Filling:
     progress: bool = False
 
     @property
-    def _is_noisy(self) -> bool:
+    def is_noisy(self) -> bool:
         return self.model.sigma > 0 or self.model.signal_dependent
 
     def of(self, image: Image) -> Array:
         ndim, task = len(image.shape), self
-        if self._is_noisy and not image.is_one_block(self._tiling(ndim)):
-            restore = self.restore.settled(map(self._term, image.few_windows))
-            task = replace(self, restore=restore)
-        return image.map(task._filled, Tiling(None, _CHUNK_MARGINS[ndim]), "inpaint")
+        if self.is_noisy and not image.is_one_block(self._tiling(ndim)):
+            task = self.settled(image)
+        return image.map(task.filled, Tiling(None, _CHUNK_MARGINS[ndim]), "inpaint")
+
+    def settled(self, image: Image) -> "Filling":
+        """With one weight for all tiles or frames, if the prior has one to fit."""
+        if not self.is_noisy:
+            return self
+        return replace(self, restore=self.restore.settled(map(self._term, image.few_windows)))
 
     def _tiling(self, ndim: int) -> Tiling:
         margin = min(self.restore.prior._reach(ndim), _LONGEST_CONTEXT[ndim])
         return Tiling(_TILE_PIXELS[ndim], margin)
 
-    def _filled(self, block: Block) -> Array:
+    def filled(self, block: Block) -> Array:
         missing, tiling = np.isnan(block.stack), self._tiling(block.stack.ndim - 1)
         wanted = np.zeros(missing.shape[1:], bool)
-        wanted[block.kept] = self._is_noisy or in_any_channel(missing[:, *block.kept])
+        wanted[block.kept] = self.is_noisy or in_any_channel(missing[:, *block.kept])
         if not wanted.any():
             return block.stack
         widest = _CHUNK_MARGINS[wanted.ndim]
@@ -78,7 +83,7 @@ class Filling:
             if missing.all():
                 return start
         filled = self.restore(self._term(block), start)
-        return filled if self._is_noisy else np.where(missing, filled, block.stack)
+        return filled if self.is_noisy else np.where(missing, filled, block.stack)
 
     def _term(self, block: Block) -> DataTerm:
         noise = Uncertainty.of_stack(cropped(self.model, block.box), block.stack.ndim)
@@ -98,6 +103,6 @@ def _start_in_holes(stack: Array) -> Array | None:
     ]
 
     def work(block: Block) -> Array:
-        return from_half_size(block.stack, lambda small: coarse._filled(Block.whole(small)))
+        return from_half_size(block.stack, lambda small: coarse.filled(Block.whole(small)))
 
     return map_tiles(work, Block.whole(stack), holes)

@@ -7,13 +7,15 @@ from numpy.typing import ArrayLike
 from .. import priors
 from .._core.arrays import Array
 from .._core.checks import as_choice, as_nonnegative
+from .._core.footage import frame_ndim
 from .._core.threads import using_workers
 from ..noise import NoiseModel
 from ..noise._internal import scaled
 from ..priors._internal import PriorLike, chosen_prior
 from ..reconstruction._internal import METHODS, Restoration
 from ._filling import Filling
-from ._intake import noise_between_gaps, open_damaged
+from ._film import fill_film
+from ._intake import noise_between_gaps, open_damaged, open_damaged_film
 
 if TYPE_CHECKING:
     from ..dictionary import Dictionary
@@ -31,10 +33,11 @@ def inpaint(
     strength: float = 1.0,
     dictionary: "Dictionary | None" = None,
     channel_axis: int | None = None,
+    time_axis: int | None = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> Array:
-    """Fill in the missing samples of a signal, an image or a volume.
+    """Fill in the missing samples of a signal, an image, a volume, or a film of any of them.
 
     Parameters
     ----------
@@ -60,6 +63,9 @@ def inpaint(
         Atoms learned before, for the "dictionary" method.
     channel_axis : int, optional
         The axis of colours or other channels.
+    time_axis : int, optional
+        The axis of a film's frames. Gaps, and whole frames, are then filled from the frames around
+        them too. `missing` may have the shape of one frame, for pixels that are always lost.
     workers : int, optional
         The number of threads; by default, one for each CPU that the process may use.
     progress : bool
@@ -95,6 +101,13 @@ def inpaint(
     as_choice(method, "method", _METHODS)
     strength = as_nonnegative(strength, "strength")
     with using_workers(workers):
+        if time_axis is not None and frame_ndim(data, time_axis, channel_axis) > 1:
+            film = open_damaged_film(data, missing, time_axis, channel_axis)
+            restore = Restoration(
+                chosen_prior(_METHODS, method, prior, film.frame_layout, dictionary)
+            )
+            model = scaled(noise_between_gaps(film, sigma), strength)
+            return fill_film(film, Filling(restore, model), progress)
         image = open_damaged(data, missing, channel_axis)
         restore = Restoration(chosen_prior(_METHODS, method, prior, image.layout, dictionary))
         filling = Filling(restore, scaled(noise_between_gaps(image, sigma), strength), progress)

@@ -27,6 +27,7 @@ _FEWEST_BLOCKS = 100  # independent ones
 _COLOURED = 1.35  # the ratio of the variances of low and high frequencies
 _MOST_REPEATED = 0.25  # of the variance of flat blocks
 _MOST_GROWTH = 1.12  # of the changes, from the flattest blocks to the next
+_ROUGHER = 2.5  # the ratio of the detail in blocks whose changes must agree
 _TILE, _CELL, _MOST_TILES = 32, 8, 64
 _FEWEST_FRAMES = 4
 _CLEARLY = 2.5  # standard errors
@@ -54,8 +55,8 @@ def with_measured_spectrum(
 ) -> NoiseModel:
     """With the spectrum of the changes in one channel, if it is not flat and is plainly noise.
 
-    One frame cannot tell mildly correlated noise from texture. Two can: in flat blocks nothing
-    repeats, and somewhat rougher blocks change no more than those do.
+    One frame cannot tell mildly correlated noise from texture. Two can: rough blocks change no
+    more than flat ones. The fewer rough ones do so, the less may repeat in the flat ones.
     """
     if model.sigma == 0 or has_maps(model) or len(first) > 1 or not is_planar(first.shape[1:]):
         return model
@@ -70,16 +71,17 @@ def with_measured_spectrum(
     # The noise of a sum is independent of that of a difference, so this choice has no bias.
     detail = np.mean(sums.coefficients[members][:, is_low] ** 2, axis=1)
     order = np.argsort(detail, kind="stable")
-    flat, rougher = (
-        np.mean(changes.coefficients[members[part]] ** 2, axis=0)
-        for part in np.array_split(order, 4)[:2]
+    quarters = np.array_split(order, 4)
+    powers = np.array([np.mean(changes.coefficients[members[q]] ** 2, axis=0) for q in quarters])
+    flat, lows, details = (
+        powers[0],
+        powers[:, is_low].mean(axis=1),
+        detail[[q[-1] for q in quarters]],
     )
-    low = flat[is_low].mean()
-    if (
-        low < _COLOURED * flat[is_high].mean()
-        or rougher[is_low].mean() > _MOST_GROWTH * low
-        or detail[order[len(order) // 4]] * (1 - _MOST_REPEATED) > low
-    ):
+    is_even = lows <= _MOST_GROWTH * lows[0]
+    is_bare = is_even[1] and details[0] * (1 - _MOST_REPEATED) <= lows[0]
+    is_still = is_even[:3].all() and details[2] > _ROUGHER * details[0]
+    if lows[0] < _COLOURED * flat[is_high].mean() or not (is_bare or is_still):
         return model
     spectrum = flat.reshape(BLOCK, BLOCK)
     spectrum[0, 0] = max(spectrum[0, 1], spectrum[1, 0])  # a block's mean also holds flicker

@@ -37,8 +37,11 @@ class FilmNoise(NamedTuple):
 def film_noise(
     film: Footage, sigma: ArrayLike | NoiseModel | None, *, white: bool = False
 ) -> NoiseModel:
-    """`noise_of` for a film. A given map may be one of the film, or of any frame."""
-    sigma = fit_film_noise(film, white=white).model if sigma is None else sigma
+    """`noise_of` for a film. A given map may be one of the film, or of any frame.
+
+    A `white` estimate compares no frames, since an inverse amplifies a fixed error like any other.
+    """
+    sigma = fit_film_noise(film, white=white, between=not white).model if sigma is None else sigma
     given = sigma if isinstance(sigma, NoiseModel) else film.time_first(sigma)
     return as_noise_model(given, film.blank.shape, film.layout)
 
@@ -55,7 +58,7 @@ def fit_film_noise(film: Footage, *, white: bool = False, between: bool = True) 
         shading = shading_of(first / 2 + second / 2, model.limits)
         if not np.isnan(shading).all():
             model, fixed_share = _tighter(model, fit, (first - second) * 0.5**0.5, shading)
-        if not (white or film.layout.is_complex):
+        if not film.layout.is_complex:
             model = with_measured_spectrum(model, first, second, shading)
             model = without_moving_texture(model, runs, 1 / max(1 - fixed_share, 0.25))
         _logger.info("compared frames, and settled on: %s", model)

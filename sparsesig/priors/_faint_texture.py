@@ -42,7 +42,7 @@ def _excess(removed: Array) -> Array:
     window = np.outer(taper, taper)
 
     def filtered(box: tuple[slice, ...]) -> Array:
-        spectrum = fft.rfftn(padded[..., *box] * window, axes=(2, 3, 1))
+        spectrum = fft.rfftn(padded[:, :, *box] * window, axes=(2, 3, 1))
         power = uniform_filter(
             spectrum.real**2 + spectrum.imag**2, _SMOOTHING, mode="wrap", axes=(2, 3)
         )
@@ -58,6 +58,6 @@ def _excess(removed: Array) -> Array:
     for band in down:
         boxes = list(itertools.product([band], across))
         for box, found in zip(boxes, map_threads(filtered, boxes), strict=True):
-            texture[..., *box] += found
+            texture[:, :, *box] += found
             coverage[box] += window**2
     return (texture / coverage)[..., hop // 2 : hop // 2 + rows, hop // 2 : hop // 2 + columns]

@@ -4,9 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._core.arrays import Array
+from .._core.arrays import Array, Shape
 from .._core.motion import shifted, shots_of
-from ._base import Prior
+from .._patches.groups import Search
+from ._base import Gaps, Prior, Shrinkage
+from ._film_groups import fits_film_patches, search_in_rounds
+from ._grouped import LowRank, NonLocal
+from ._low_rank_rounds import GroupShrinkage
 
 _SAMPLED = 8000
 _CLEARLY = 7.0  # four standard errors of the median of one difference
@@ -39,6 +43,29 @@ class FilmPrior(Prior):
 
     def _settled(self, noisy: Callable[[], Array]) -> Prior:
         return FilmPrior(self._prior._settled(noisy))
+
+
+def in_steady_film(prior: Prior, shape: Shape) -> Prior | None:
+    """For the rounds of a reconstruction, if `prior` can group patches across such frames."""
+    is_grouped = type(prior) is LowRank or (type(prior) is NonLocal and prior.fast)
+    return (
+        _PairedPatches(type(prior) is NonLocal) if is_grouped and fits_film_patches(shape) else None
+    )
+
+
+class _PairedPatches(LowRank):
+    def __init__(self, fast: bool) -> None:
+        self._fast = fast
+
+    def _in_rounds(self, shape: Shape, gaps: Gaps | None) -> Shrinkage:
+        if fits_film_patches(shape[1:]):
+            return _PairShrinkage(gaps, self._fast)
+        return super()._in_rounds(shape, gaps)
+
+
+class _PairShrinkage(GroupShrinkage):
+    def _search(self, shape: Shape) -> Search:
+        return search_in_rounds(shape[0], self._fast)
 
 
 def _flicker(steady: Array) -> Array:

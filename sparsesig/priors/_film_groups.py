@@ -12,7 +12,7 @@ patches", Journal of Mathematical Imaging and Vision 60, 2018.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._core.arrays import Array, Shape
 from .._patches.filters import low_rank_noise, steepening, thresholded_noise
@@ -27,17 +27,37 @@ class _Pass(NamedTuple):
     pilot: float  # and into what gives the basis
     threshold: float
 
+    def searching(self, **changes: Any) -> "_Pass":
+        return self._replace(search=replace(self.search, **changes))
+
+
+class Plan(NamedTuple):
+    """The first estimate is the mean of what a fixed transform gives for cubes and for squares."""
+
+    cubes: Search
+    squares: Search
+    passes: tuple[_Pass, ...]
+
 
 _HARD_THRESHOLD = 2.5
 _GUIDES = 3
 _SMALLEST_FRAME = 16
+_FEWEST_FOR_CUBES = 6  # frames
 
-_CUBES = Search((4, 4, 4), (3, 3, 3), (7, 4, 4), 16, locality=0.15)
-_SQUARES = Search((1, 8, 8), (1, 4, 4), (4, 6, 8), 16, locality=0.15)
-_PASSES = (
-    _Pass(Search((2, 7, 7), (2, 4, 4), (8, 7, 8), 32, 0.04, taper=2.5), 2, 0.8, 0.15, 0.28),
-    _Pass(Search((1, 7, 7), (1, 4, 4), (8, 7, 8), 48, 0.04, taper=2.5), 1, 0.85, 0.05, 0.19),
+_PAIRS = _Pass(Search((2, 7, 7), (2, 4, 4), (8, 7, 8), 32, 0.04, taper=2.5), 2, 0.8, 0.15, 0.28)
+_SINGLES = _Pass(Search((1, 7, 7), (1, 4, 4), (8, 7, 8), 48, 0.04, taper=2.5), 1, 0.85, 0.05, 0.19)
+
+THOROUGH = Plan(
+    Search((4, 4, 4), (3, 3, 3), (7, 4, 4), 16, locality=0.15),
+    Search((1, 8, 8), (1, 4, 4), (4, 6, 8), 16, locality=0.15),
+    (_PAIRS, _SINGLES),
 )
+USUAL = Plan(
+    replace(THOROUGH.cubes, radius=(5, 3, 4), group_size=8),
+    replace(THOROUGH.squares, step=(1, 8, 8), radius=(3, 5, 8)),
+    (_PAIRS.searching(step=(2, 6, 6)), _SINGLES.searching(step=(1, 6, 6))),
+)
+FAST = USUAL._replace(passes=(_PAIRS.searching(step=(2, 6, 6), radius=(6, 5, 4), group_size=24),))
 
 
 def fits_film_patches(shape: Shape) -> bool:
@@ -45,18 +65,24 @@ def fits_film_patches(shape: Shape) -> bool:
     return len(shape) == 3 and shape[0] > 1 and min(shape[1:]) >= _SMALLEST_FRAME
 
 
-def grouped_in_time(noisy: Array) -> Array:
+def grouped_in_time(noisy: Array, plan: Plan) -> Array:
     """For (channels, frames, rows, columns) with unit noise."""
     frames = noisy.shape[1]
-    firsts = [_SQUARES, _CUBES] if frames >= 2 * _CUBES.patch[0] - 2 else [_SQUARES]
+    firsts = [plan.squares, plan.cubes] if frames >= _FEWEST_FOR_CUBES else [THOROUGH.squares]
     noise = sum(
         thresholded_noise(Groups(noisy[:1], _within(search, frames)), noisy, _HARD_THRESHOLD)
         for search in firsts
     )
     estimate = noisy - noise / len(firsts)
-    for shrinkage in _PASSES:
+    for shrinkage in plan.passes:
         estimate = _refined(noisy, estimate, shrinkage)
     return estimate + faint_texture(noisy - estimate)
+
+
+def search_in_rounds(frames: int, fast: bool) -> Search:
+    """For gaps, into which a patch carries what its other frame holds."""
+    search = Search((2, 7, 7), (2, 4, 4), (4, 8, 8), 32, locality=0.05, taper=2.5)
+    return _within(replace(search, step=(2, 6, 6), group_size=16) if fast else search, frames)
 
 
 def _refined(noisy: Array, estimate: Array, shrinkage: _Pass) -> Array:

@@ -19,7 +19,7 @@ from .._patches.groups import Groups, Search
 from .._patches.scales import merged, pyramid
 from .._patches.shapes import as_volume, fits_patches, is_solid, without_thin_axes
 from ._base import Gaps, Prior, Shrinkage
-from ._film_groups import fits_film_patches, grouped_in_time
+from ._film_groups import FAST, THOROUGH, USUAL, fits_film_patches, grouped_in_time
 from ._frame import Frame
 from ._low_rank_rounds import GroupShrinkage, HankelShrinkage
 from ._wavelet import denoise_wavelet
@@ -83,8 +83,9 @@ class NonLocal(Prior):
         return "NonLocal(fast=True)" if self.fast else "NonLocal()"
 
     def _denoise_film(self, noisy: Array) -> Array:
-        fits = fits_film_patches(noisy.shape[1:])
-        return grouped_in_time(noisy) if fits else super()._denoise_film(noisy)
+        if not fits_film_patches(noisy.shape[1:]):
+            return super()._denoise_film(noisy)
+        return grouped_in_time(noisy, FAST if self.fast else USUAL)
 
 
 class LowRank(Prior):
@@ -117,8 +118,9 @@ class LowRank(Prior):
         return _at_all_scales(_low_rank_passes, _two_passes, noisy)
 
     def _denoise_film(self, noisy: Array) -> Array:
-        fits = fits_film_patches(noisy.shape[1:])
-        return grouped_in_time(noisy) if fits else super()._denoise_film(noisy)
+        if not fits_film_patches(noisy.shape[1:]):
+            return super()._denoise_film(noisy)
+        return grouped_in_time(noisy, THOROUGH)
 
     def _in_rounds(self, shape: Shape, gaps: Gaps | None) -> Shrinkage:
         return _shrinkage_in_rounds(shape, gaps, fast=False)

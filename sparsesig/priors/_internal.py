@@ -2,7 +2,7 @@
 
 from ._base import LARGEST_SIGNAL, Gaps, Shrinkage
 from ._choice import PriorLike, as_prior, chosen_prior
-from ._film import FilmPrior
+from ._film import FilmPrior, in_steady_film
 from ._points import THRESHOLD, smoothed
 
 __all__ = [
@@ -14,5 +14,6 @@ __all__ = [
     "Shrinkage",
     "as_prior",
     "chosen_prior",
+    "in_steady_film",
     "smoothed",
 ]

@@ -1,0 +1,126 @@
+"""Filling the gaps of a film from the frames around them, once each shot has been steadied.
+
+The constants were tried on the damage of ``examples/benchmarks/films.py``.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._blocks import Block, Film, Tiling, Windows
+from .._core.arrays import Array
+from .._core.gaps import fill_smoothly
+from .._core.motion import Shot, shifted, shots_of
+from .._core.warnings import warn
+from ..noise import NoiseModel
+from ..noise._internal import cropped, of_frame, replaced
+from ..priors._internal import in_steady_film
+from ._filling import Filling
+
+# By the number of a frame's axes.
+_WINDOWS = {2: Windows(16, 4, Tiling(1 << 24, 64)), 3: Windows(8, 2, Tiling(1 << 24, 24))}
+_NEIGHBOURHOOD = 3.0  # pixels, over which two fills are compared
+
+
+def fill_film(film: Film, filling: Filling, progress: bool) -> Any:
+    frame, index = film.typical()
+    settled = replace(filling, model=of_frame(filling.model, index)).settled(frame)
+    work = _FilmFilling(replace(filling, restore=settled.restore))
+    result = film.map(work, _WINDOWS[len(film.frame_shape)], "inpaint", progress)
+    return result.data if np.ma.isMaskedArray(result) else result
+
+
+@dataclass(frozen=True)
+class _FilmFilling:
+    filling: Filling
+
+    def __call__(self, block: Block) -> Array:
+        stack, model = block.stack, cropped(self.filling.model, block.box)
+        if not (self.filling.is_noisy or np.isnan(stack[:, *block.kept]).any()):
+            return stack
+        result = stack.copy()
+        for frames, path in _shots(stack, model.sigma):
+            steady = shifted(stack[:, frames], -path)
+            if np.isnan(steady).reshape(len(steady), -1).all(axis=1).any():
+                warn("some frames have nothing known near them, and stay missing")
+                continue
+            filling = replace(self.filling, model=_following(model, Shot(frames, path), stack))
+            result[:, frames] = shifted(_filled(steady, filling), path)
+        return result
+
+
+def _shots(stack: Array, noise: float) -> list[Shot]:
+    """A frame that is wholly missing lies on the camera's path, in the shot before it."""
+    known = ~np.isnan(stack)
+    seen = np.flatnonzero(known.any(axis=(0, *range(2, stack.ndim))))
+    if len(seen) < 2:
+        return [Shot(slice(None), np.zeros((stack.shape[1], stack.ndim - 2), int))]
+    grey = stack[:, seen][known.reshape(len(stack), -1).sum(axis=1).argmax()]
+    shots = shots_of(grey, noise)
+    starts = [0, *(int(seen[shot.frames.start]) for shot in shots[1:]), stack.shape[1]]
+    found = []
+    for shot, start, stop in zip(shots, starts, starts[1:], strict=False):
+        path = [np.interp(range(start, stop), seen[shot.frames], along) for along in shot.path.T]
+        found.append(Shot(slice(start, stop), np.rint(path).T.astype(int)))
+    return found
+
+
+def _following(model: NoiseModel, shot: Shot, stack: Array) -> NoiseModel:
+    """With its maps moved as the frames are."""
+    maps = {"offset": model.offset_map, "gain": model.gain_map}
+    moved = {
+        name: shifted(np.broadcast_to(values, stack.shape)[:, shot.frames], -shot.path)
+        for name, values in maps.items()
+        if values is not None
+    }
+    return replaced(model, **moved)
+
+
+def _filled(steady: Array, filling: Filling) -> Array:
+    if prior := in_steady_film(filling.restore.prior, steady.shape[1:]):
+        return replace(filling, restore=replace(filling.restore, prior=prior)).filled(
+            Block.whole(steady)
+        )
+    return _frame_by_frame(steady, filling)
+
+
+def _frame_by_frame(steady: Array, filling: Filling) -> Array:
+    """For any prior. Its fill gives way to the neighbours' samples where those fit better."""
+    missing, nearest = np.isnan(steady), _nearest_in_time(steady)
+    is_blank = np.asarray(missing.all(axis=tuple(range(2, steady.ndim)), keepdims=True))
+    starts = np.where(is_blank, nearest, steady)
+    result = np.empty_like(steady)
+    for t in range(steady.shape[1]):
+        alone = replace(filling, model=of_frame(filling.model, t))
+        result[:, t] = own = alone.filled(Block.whole(starts[:, t]))
+        changes = steady[:, t] - nearest[:, t]
+        if (wanted := missing[:, t] & ~np.isnan(nearest[:, t]) & ~is_blank[:, t]).any():
+            guess = nearest[:, t] + fill_smoothly(changes, np.isnan(changes))
+            of_own, of_guess = (_roughness(v) ** 2 for v in (steady[:, t] + 0 * changes, changes))
+            trust = of_own / np.maximum(of_own + of_guess, np.finfo(float).tiny)
+            np.copyto(result[:, t], own + trust * (guess - own), "same_kind", wanted)
+    return result
+
+
+def _nearest_in_time(steady: Array) -> Array:
+    """Each sample as the other frames have it: on the line between the nearest that are known."""
+    sums, totals = np.zeros_like(steady), np.zeros_like(steady)
+    for order in range(steady.shape[1]), reversed(range(steady.shape[1])):
+        last, age = np.zeros_like(steady[:, 0]), np.full_like(steady[:, 0], np.inf)
+        for t in order:
+            sums[:, t] += last / age
+            totals[:, t] += 1 / age
+            gaps = np.isnan(steady[:, t])
+            last, age = np.where(gaps, last, steady[:, t]), np.where(gaps, age + 1, 1)
+    return sums / np.where(totals > 0, totals, np.nan)
+
+
+def _roughness(frame: Array) -> Array:
+    """The local variance of the known samples, carried into the gaps. A fill errs by about that."""
+    from scipy.ndimage import gaussian_filter
+
+    gaps, widths = np.isnan(frame), (0, *[_NEIGHBOURHOOD] * (frame.ndim - 1))
+    filled = fill_smoothly(frame.astype(float), gaps)
+    squares = fill_smoothly((filled - gaussian_filter(filled, widths)) ** 2, gaps)
+    return gaussian_filter(squares, widths)

@@ -119,8 +119,20 @@ def _filtered_floor(record: Array) -> Array | None:
             return None
         floor = np.minimum(floor, np.median(floor[1 : passband // 2]))
         is_minor = floor.mean() < _MOST_SHARE * thinned(record, 1 << 14).var()
-        return np.append(floor[1], floor) if is_minor else None
+        floor = np.append(floor[1], floor)
+        return floor if is_minor and not _falls_below(record, floor) else None
     return None
+
+
+def _falls_below(record: Array, floor: Array) -> bool:
+    """Whether the passband is at times far quieter than `floor`, as it is between drumbeats."""
+    length = min(16 * (len(floor) - 1), 2048, len(record) // 4)
+    power = _spectrogram(record, np.hanning(length + 2)[1:-1])
+    floor = np.interp(fft.rfftfreq(length)[1:-1], np.linspace(0, 0.5, len(floor)), floor)
+    passband = floor > floor.max() / 4
+    shares = (power[:, passband] / floor[passband]).clip(1e-9)
+    levels = np.log(shares).mean(axis=1) + np.euler_gamma  # which is 0 for noise, on average
+    return bool(np.quantile(levels, 0.03) < -max(1, 5 / math.sqrt(passband.sum())))
 
 
 def _spectrogram(record: Array, window: Array) -> Array:

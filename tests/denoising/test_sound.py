@@ -106,3 +106,10 @@ def test_deblurring_takes_the_sparser_frame():
     steps, windows = STEPS[::2], ss.priors.Spectrogram()
     assert error(CHIRP[:2000], None) < 1.1 * error(CHIRP[:2000], windows) < 0.06
     assert error(steps, None) < 0.7 * error(steps, windows)
+
+
+def test_drumbeats_are_no_filtered_noise(rng):
+    hiss = signal.lfilter(*signal.butter(4, 0.3), rng.normal(size=40_000))
+    beats = hiss * np.where(np.arange(hiss.size) % 8000 < 900, 0.1, 1)
+    clean = beats + 4 * np.sin(0.02 * np.arange(hiss.size))
+    assert np.std(ss.denoise(clean) - clean) < 0.2 * hiss.std()

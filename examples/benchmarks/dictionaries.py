@@ -48,6 +48,14 @@ def learning(set12, peers):
     report("learning", "SPAMS", time=took)
 
 
+def many_atoms(set12):
+    signals = unit_patches(set12)
+    learn(signals, 1)
+    for n_atoms in 128, 1280:
+        found, took = timed(partial(ss.learn_dictionary, signals, n_atoms, lam=LAM, rng=0))
+        report(f"{n_atoms} atoms", "sparsesig", f"objective {found.objective:.4f}", time=took)
+
+
 def coding(set12, peers):
     signals = unit_patches(set12)
     atoms = np.array(learn(signals, 200))
@@ -65,4 +73,4 @@ def coding(set12, peers):
 
 
 if __name__ == "__main__":
-    main(__doc__, [learning, coding])
+    main(__doc__, [learning, many_atoms, coding])

@@ -16,7 +16,8 @@ from ._signals import Signals, as_rule
 
 _logger = logging.getLogger(__name__)
 
-_DEFAULT_BATCHES = 300
+_DEFAULT_BATCHES, _FEWEST_BATCHES = 300, 60
+_SMALLEST_BATCH = 512
 _SAMPLE = 2048  # signals that set the scale and measure the final objective
 
 
@@ -62,7 +63,8 @@ def learn_dictionary(
     batch_size : int, optional
         The number of signals in a mini-batch; by default twice `n_atoms`, and at least 512.
     max_iter : int, optional
-        The number of mini-batches; by default 300. Steps shrink toward the last one.
+        The number of mini-batches; by default 300. Beyond 256 atoms the default batches are
+        larger, and there are fewer in proportion, down to 60. Steps shrink toward the last one.
     rng : int or numpy.random.Generator, optional
         The source of the start and of the batches.
     workers : int, optional
@@ -100,8 +102,7 @@ def learn_dictionary(
     """
     stack, n_atoms = Signals(signals, missing), as_integer(n_atoms, "n_atoms")
     rule = as_rule(lam, n_nonzero, None, nonnegative)
-    n_batches = _DEFAULT_BATCHES if max_iter is None else as_integer(max_iter, "max_iter")
-    size = max(512, 2 * n_atoms) if batch_size is None else as_integer(batch_size, "batch_size")
+    size, n_batches = _schedule(n_atoms, stack.count, batch_size, max_iter)
     generator = np.random.default_rng(rng)
 
     def draw(count: int) -> tuple[Array, Array | None]:
@@ -143,6 +144,22 @@ def learn_dictionary(
         objective=objective,
         history=history,
     )
+
+
+def _schedule(
+    n_atoms: int, n_signals: int, batch_size: int | None, max_iter: int | None
+) -> tuple[int, int]:
+    """The size and number of batches.
+
+    Each signal costs in proportion to the atoms, so by default their total stays the same. Few
+    large batches then do better than many small ones, in which most atoms are hardly used.
+    """
+    if batch_size is None:
+        size = max(_SMALLEST_BATCH, min(2 * n_atoms, n_signals))
+        count = max(math.ceil(_DEFAULT_BATCHES * _SMALLEST_BATCH / size), _FEWEST_BATCHES)
+    else:
+        size, count = as_integer(batch_size, "batch_size"), _DEFAULT_BATCHES
+    return size, count if max_iter is None else as_integer(max_iter, "max_iter")
 
 
 def _root_mean_square(sample: Array, known: Array | None) -> float:

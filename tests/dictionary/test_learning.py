@@ -103,3 +103,9 @@ def test_more_atoms_than_signals():
 def test_refusals(changes, message):
     with pytest.raises(ValueError, match=message):
         ss.learn_dictionary(**{"signals": SIGNALS, "n_atoms": 24, **changes})
+
+
+def test_more_atoms_read_no_more_signals_by_default(rng):
+    signals = rng.normal(size=(2000, 4))
+    dictionary = ss.learn_dictionary(signals, 640, n_nonzero=1, rng=0)
+    assert len(dictionary.history) * 2 * 640 == 300 * 512

@@ -52,7 +52,8 @@ def compare(job, methods, inputs, truths):
     """Each method gets the input and the truth, which only tuned peers look at."""
     for name, method in methods.items():
         gains = [snr(method(y, x), x) - snr(y, x) for y, x in zip(inputs, truths, strict=True)]
-        report(job, name, f"gains {np.mean(gains):.1f} dB", f"{min(gains):.1f} to {max(gains):.1f}")
+        span = [f"{min(gains):.1f} to {max(gains):.1f}"] if len(gains) > 1 else []
+        report(job, name, f"gains {np.mean(gains):.1f} dB", *span)
 
 
 def spectrogram_filter(y, x):

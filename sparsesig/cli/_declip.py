@@ -61,7 +61,8 @@ def run(options: argparse.Namespace) -> int:
             if (factor := float(peak) / (bounds.max - silence)) > 1 + 1 / (bounds.max - silence):
                 warn(
                     f"the peaks do not fit {stored}, so the sound is turned down by "
-                    f"{20 * np.log10(factor):.1f} dB: pass --dtype float32 to keep its values"
+                    f"{20 * np.log10(factor):.1f} dB: a .npy file with --dtype float32 keeps "
+                    "its values"
                 )
                 restored /= factor
                 restored += silence * (1 - 1 / factor)

@@ -74,11 +74,13 @@ class _FrameModels:
         self._window = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
         unknown = self._frames(free | (sides != 0))
         is_solvable = unknown.sum(axis=1) <= _MOST_UNKNOWNS
-        self._active = np.flatnonzero(self._frames(sides).any(axis=1) & is_solvable)
-        unknown = unknown[self._active]
+        is_active = self._frames(sides).any(axis=1) & is_solvable
+        active, unknown = np.flatnonzero(is_active), unknown[is_active]
+        self._needed = np.flatnonzero(ndimage.binary_dilation(is_active))  # with their neighbours
+        self._active = is_active[self._needed]
         self._rows, self._places = (np.ascontiguousarray(index) for index in np.nonzero(unknown))
         self._starts = np.append(0, np.cumsum(unknown.sum(axis=1)))
-        self._samples = self._active[self._rows] * self._hop + self._places
+        self._samples = active[self._rows] * self._hop + self._places
         self._sides = sides[self._samples]
         self._seen = self._spectra(seen)[self._active]
         # The Gaussian factors that stand for the bounds: precisions, and those times the means.
@@ -116,7 +118,7 @@ class _FrameModels:
         return sliding_window_view(line, self._length)[:: self._hop]
 
     def _spectra(self, line: Array) -> Array:
-        return fft.rfft(self._frames(line) * self._window)
+        return fft.rfft(self._frames(line)[self._needed] * self._window)
 
 
 @kernel

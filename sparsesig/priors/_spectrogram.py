@@ -40,7 +40,7 @@ class Spectrogram(Prior):
     True
     """
 
-    _mixes_channels = True
+    _mixes_channels = _is_thread_safe = True
 
     def __init__(self, length: int | None = None) -> None:
         self.length = None if length is None else as_integer(length, "length", at_least=_SHORTEST)

@@ -42,7 +42,7 @@ class Frame(Prior):
     _mixes_channels = True
 
     def _denoise(self, noisy: Array) -> Array:
-        frame = wavelet_frame(noisy.shape, 0)
+        frame = _frame(noisy.shape, 0)
         if len(frame.axes) > 1:
             return _garrote(frame, noisy)
         steps = UndecimatedWavelet(noisy.shape, "haar", level=frame.level, axes=frame.axes)
@@ -53,7 +53,7 @@ class Frame(Prior):
     ) -> "Penalty":
         from ..penalties import L1, Analysis  # the other priors should not wait for this import
 
-        frame = wavelet_frame(shape, channel_axis)
+        frame = _frame(shape, channel_axis)
         weights = _weights(frame, _LEVEL_RATIO[min(len(frame.axes), 2)])
         return Analysis(L1(lam, weights=weights), frame, nonnegative=nonnegative)
 
@@ -66,7 +66,7 @@ def _garrote(frame: UndecimatedWavelet, noisy: Array) -> Array:
     return frame._adjoint(bands)
 
 
-def wavelet_frame(shape: Shape, channel_axis: int | None) -> UndecimatedWavelet:
+def _frame(shape: Shape, channel_axis: int | None) -> UndecimatedWavelet:
     space = [axis for axis in range(len(shape)) if axis != channel_axis]
     axes = [axis for axis in space if shape[axis] > 1] or space[:1]
     deepest = (min(shape[axis] for axis in axes) - 1).bit_length()

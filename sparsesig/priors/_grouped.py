@@ -132,9 +132,9 @@ def _shrinkage_in_rounds(shape: Shape, gaps: Gaps | None, *, fast: bool) -> Shri
         return GroupShrinkage(gaps, fast)
     if len(sides) != 1:
         return Frame()._shrunk
-    from ._signal_rounds import shrunk_in_sparser_frame
+    from ._signal_rounds import SparserFrameShrinkage
 
-    return HankelShrinkage(gaps) if gaps else shrunk_in_sparser_frame
+    return HankelShrinkage(gaps) if gaps else SparserFrameShrinkage()
 
 
 def _at_all_scales(finest: Method, coarser: Method, noisy: Array) -> Array:

@@ -113,3 +113,10 @@ def test_drumbeats_are_no_filtered_noise(rng):
     beats = hiss * np.where(np.arange(hiss.size) % 8000 < 900, 0.1, 1)
     clean = beats + 4 * np.sin(0.02 * np.arange(hiss.size))
     assert np.std(ss.denoise(clean) - clean) < 0.2 * hiss.std()
+
+
+def test_a_blurred_decay_is_not_drawn_into_windows():
+    t, psf = np.arange(1024), ss.deblurring.gaussian_psf(6, ndim=1)
+    decay = (t >= 200) * 4000 * np.exp(-(t - 200) / 50) + 2
+    counts = np.random.default_rng(1).poisson(ndimage.convolve1d(decay, psf))
+    assert np.std((ss.deblur(counts, psf) - decay)[220:]) < 20

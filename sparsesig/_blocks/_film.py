@@ -98,11 +98,9 @@ class Film(Footage):
         return result
 
 
-def open_film_or_image(
-    data: Any, time_axis: int | None, channel_axis: int | None, fewest_axes: int
-) -> Film | Image:
-    """If frames would have fewer than `fewest_axes`, time is an axis like any other."""
-    if time_axis is None or frame_ndim(data, time_axis, channel_axis) < fewest_axes:
+def open_film_or_image(data: Any, time_axis: int | None, channel_axis: int | None) -> Film | Image:
+    """A signal whose one axis is time has no frames."""
+    if time_axis is None or frame_ndim(data, time_axis, channel_axis) == 0:
         return open_image(data, channel_axis)
     return Film(data, time_axis, channel_axis)
 

@@ -112,8 +112,13 @@ def frame_ndim(data: Any, time_axis: int, channel_axis: int | None, name: str = 
 
 
 def as_planes(clips: list[Array]) -> Array:
-    """One stack of at most three spatial axes, in which no plane straddles two frames."""
+    """One stack of at most three spatial axes, in which no plane straddles two frames.
+
+    Signals are laid end to end.
+    """
     frames = np.concatenate(clips, axis=1)
+    if frames.ndim == 3:
+        return frames.reshape(len(frames), -1)
     return frames.reshape(len(frames), -1, *frames.shape[3:]) if frames.ndim > 4 else frames
 
 

@@ -64,9 +64,9 @@ def run(options: argparse.Namespace) -> int:
         if given is not None:
             return partial(denoise, sigma=given)
         sample = frames.noise_sample()
-        model = estimated_noise(frames, sample, options)
+        model, mixes = estimated_noise(frames, sample, options)
         warn_of_rounding(model, sample[0], options.dtype or frames.image.data.dtype)
-        return partial(denoise, sigma=model)
+        return partial(denoise, sigma=model, mix_frames=mixes)
 
     protected = [path for path in (options.sigma_map, options.noise_model) if path is not None]
     return run_on_images(options, prepare, "denoised", protected)

@@ -55,17 +55,19 @@ def check_model_target(options: argparse.Namespace) -> None:
 
 def estimated_noise(
     frames: Frames, sample: tuple[Array, Layout], options: argparse.Namespace
-) -> NoiseModel:
+) -> tuple[NoiseModel, bool]:
+    """And whether frames that are to be mixed can help each other."""
+    mixes = True
     checks = {"outliers": options.outliers, "stripes": options.stripes is not None}
     if sample[1].is_complex:
         model = frames.estimate_noise(sample=sample)
     elif frames.is_mixed and len(frames.shape) > 1:
-        model = vetted_film_noise(frames.middle_film(), _REMEDIES, mixes=True, **checks)
+        model, mixes = vetted_film_noise(frames.middle_film(), _REMEDIES, mix=True, **checks)
     else:
         model = vetted(frames.estimate_noise(sample=sample), sample[0], _REMEDIES, **checks)
     if options.save_noise_model is not None:
         model.save(options.save_noise_model)
-    return model
+    return model, mixes
 
 
 def warn_of_rounding(model: NoiseModel, sample: Array, stored: DTypeLike) -> None:

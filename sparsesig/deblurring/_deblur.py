@@ -125,7 +125,7 @@ def deblur(
     boundary = as_choice(boundary, "boundary", BOUNDARIES)
     strength = as_nonnegative(strength, "strength")
     with using_workers(workers):
-        opened = open_film_or_image(data, time_axis, channel_axis, fewest_axes=1)
+        opened = open_film_or_image(data, time_axis, channel_axis)
         image, index = opened.typical() if isinstance(opened, Film) else (opened, 0)
         if (nonnegative or linear_light) and image.layout.is_complex:
             raise TypeError("nonnegative and linear_light need real data")

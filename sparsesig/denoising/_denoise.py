@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import priors
-from .._blocks import Film, Image, Tiling, open_film_or_image
+from .._blocks import Film, Image, Tiling, open_film_or_image, open_image
 from .._core.arrays import Array
 from .._core.checks import as_axis, as_nonnegative
 from .._core.threads import using_workers
@@ -16,7 +16,7 @@ from .._patches.shapes import without_thin_axes
 from ..noise import NoiseModel
 from ..noise._internal import film_noise, noise_of, noisy_channels, replaced, without_markers
 from ..priors._internal import PriorLike, chosen_prior
-from ._film import denoise_film, vetted_film_noise
+from ._film import denoise_film, is_kymograph, vetted_film_noise
 from ._noise_units import in_noise_units, mixes_noise
 from ._sharing import alike_channels
 from ._treatment import Treatment
@@ -144,19 +144,19 @@ def denoise(
             raise TypeError(f"{name} must be True, False or None, not {switch!r}")
     mixes = mix_frames is None or bool(mix_frames)
     with using_workers(workers):
-        # Signals in time form an image, whose patches follow any motion as it is.
-        image = open_film_or_image(data, time_axis, channel_axis, fewest_axes=2 if mixes else 1)
+        image = open_film_or_image(data, time_axis, channel_axis)
+        if isinstance(image, Film) and mixes and is_kymograph(image):
+            image = open_image(data, channel_axis)
         layout = image.frame_layout if isinstance(image, Film) else image.layout
         prior = chosen_prior(_METHODS, method, prior, layout, dictionary)
         along = _spatial_axis(stripes, image)
         if sigma is None and strength == 0 and not outliers:
             model = noise_of(image.blank, image.layout, 0)
+        elif isinstance(image, Film) and sigma is None:
+            has_stripes = along is not None
+            model, mixes = vetted_film_noise(image, _remedies(image), outliers, has_stripes, mixes)
         elif isinstance(image, Film):
-            model = (
-                film_noise(image, sigma)
-                if sigma is not None
-                else vetted_film_noise(image, _remedies(image), outliers, along is not None, mixes)
-            )
+            model = film_noise(image, sigma)
         elif sigma is None:
             sample = image.sample
             model = noise_of(sample, image.layout, None, maps=sample.shape[1:] == image.shape)

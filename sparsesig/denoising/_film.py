@@ -1,4 +1,7 @@
-"""Denoising a film: one model and one prior, for windows of frames or for each frame alone."""
+"""Denoising a film: one model and one prior, for windows of frames or for each frame alone.
+
+The sizes are judgements, between memory and what margins cost.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +20,7 @@ from ._noise_units import in_noise_units
 from ._treatment import Treatment
 from ._vetting import Remedies, vetted
 
-_MOSTLY = 0.6
+_LONG_SIGNAL = 8  # times the number of frames
 # By the number of a frame's axes. A prior's own reach matters little beside the other frames.
 _WINDOWS = {
     1: Windows(32, 0, Tiling(1 << 22, 1 << 12)),
@@ -26,20 +29,31 @@ _WINDOWS = {
 }
 
 
+def is_kymograph(film: Film) -> bool:
+    """Many short signals are better seen as an image, whose patches follow any motion."""
+    return len(film.frame_shape) == 1 and film.frame_shape[0] < _LONG_SIGNAL * len(film)
+
+
 def vetted_film_noise(
-    film: Film, remedies: Remedies, outliers: bool | None, stripes: bool, mixes: bool
-) -> NoiseModel:
-    """An estimate, with a warning for each part of it that the user may not want."""
-    model, fixed_share = fit_film_noise(film, between=mixes)
-    if fixed_share > _MOSTLY:
+    film: Film, remedies: Remedies, outliers: bool | None, stripes: bool, mix: bool
+) -> tuple[NoiseModel, bool]:
+    """An estimate, with a warning for each part that may surprise; and whether to mix frames."""
+    model, is_shared, keeps_pattern = fit_film_noise(film, between=mix)
+    if keeps_pattern:
         warn(
-            "most of what looks like noise is the same from frame to frame, and is kept as "
-            f"texture: pass {remedies.frames} if it is a fixed pattern or frames were averaged"
+            "part of what looks like noise is the same in every frame, and is kept as texture: "
+            f"pass {remedies.frames} if it is the sensor's pattern"
+        )
+    if is_shared:
+        warn(
+            "the frames share much of their noise, as from a sensor's pattern or a running "
+            f"average, so each is denoised alone: pass {remedies.frames} to confirm"
         )
     model = film_noise(film, model)
     planes = of_frame(model, 0) if len(film.shape) == 4 else model
     checked = vetted(planes, film.sample, remedies, outliers=outliers, stripes=stripes)
-    return model if checked is planes else film_noise(film, checked)
+    model = model if checked is planes else film_noise(film, checked)
+    return model, mix and not is_shared
 
 
 def denoise_film(film: Film, treatment: Treatment, tiling: Tiling | None, progress: bool) -> Any:

@@ -21,6 +21,8 @@ from ._filling import Filling
 # By the number of a frame's axes.
 _WINDOWS = {2: Windows(16, 4, Tiling(1 << 24, 64)), 3: Windows(8, 2, Tiling(1 << 24, 24))}
 _NEIGHBOURHOOD = 3.0  # pixels, over which two fills are compared
+_TRUSTED = 0.7
+_HOLE = 3  # pixels on a side; narrower gaps are settled by the frame's own samples
 
 
 def fill_film(film: Film, filling: Filling, progress: bool) -> Any:
@@ -78,11 +80,31 @@ def _following(model: NoiseModel, shot: Shot, stack: Array) -> NoiseModel:
 
 
 def _filled(steady: Array, filling: Filling) -> Array:
-    if prior := in_steady_film(filling.restore.prior, steady.shape[1:]):
-        return replace(filling, restore=replace(filling.restore, prior=prior)).filled(
-            Block.whole(steady)
-        )
-    return _frame_by_frame(steady, filling)
+    prior = in_steady_film(filling.restore.prior, steady.shape[1:])
+    if prior is None:
+        return _frame_by_frame(steady, filling)
+    together = replace(filling, restore=replace(filling.restore, prior=prior))
+    result, nearest = together.filled(Block.whole(steady)), _nearest_in_time(steady)
+    # Groups would carry whatever the other frames show into a hole, be it another object.
+    for t in range(steady.shape[1]):
+        if (doubtful := _doubtful_holes(steady[:, t], nearest[:, t])).any():
+            frame = Block.whole(np.where(doubtful, np.nan, result[:, t]))
+            result[:, t] = replace(filling, model=NoiseModel()).filled(frame)
+    return result
+
+
+def _doubtful_holes(frame: Array, nearest: Array) -> Array:
+    """Those that the other frames lack too, or around which they show something else."""
+    from scipy import ndimage
+
+    missing = np.isnan(frame)
+    holes = ndimage.binary_opening(missing.all(axis=0), np.ones((_HOLE,) * (frame.ndim - 1)))
+    if not holes.any() or holes.all():
+        return np.zeros_like(missing)
+    labels, count = ndimage.label(holes)
+    trust = (_trust(frame, nearest) * ~np.isnan(nearest)).mean(axis=0)
+    is_doubtful = np.append(False, ndimage.mean(trust, labels, range(1, count + 1)) < _TRUSTED)
+    return missing & is_doubtful[labels]
 
 
 def _frame_by_frame(steady: Array, filling: Filling) -> Array:
@@ -97,10 +119,17 @@ def _frame_by_frame(steady: Array, filling: Filling) -> Array:
         changes = steady[:, t] - nearest[:, t]
         if (wanted := missing[:, t] & ~np.isnan(nearest[:, t]) & ~is_blank[:, t]).any():
             guess = nearest[:, t] + fill_smoothly(changes, np.isnan(changes))
-            of_own, of_guess = (_roughness(v) ** 2 for v in (steady[:, t] + 0 * changes, changes))
-            trust = of_own / np.maximum(of_own + of_guess, np.finfo(float).tiny)
-            np.copyto(result[:, t], own + trust * (guess - own), "same_kind", wanted)
+            blend = own + _trust(steady[:, t], nearest[:, t]) * (guess - own)
+            np.copyto(result[:, t], blend, "same_kind", wanted)
     return result
+
+
+def _trust(frame: Array, nearest: Array) -> Array:
+    """From 0 to 1: whether the change from the other frames is easier to fill than the frame."""
+    changes = frame - nearest
+    own, borrowed = (_roughness(values) ** 2 for values in (frame + 0 * changes, changes))
+    total = own + borrowed
+    return np.divide(own, total, np.ones_like(total), where=total > 0)
 
 
 def _nearest_in_time(steady: Array) -> Array:

@@ -34,7 +34,7 @@ _CLEARLY = 2.5  # standard errors
 
 
 def shading_of(means: Array, limits: tuple[float, float] = NO_LIMITS) -> Array:
-    """Local means in the last two axes; NaN where clipping hides a part of the noise."""
+    """Local means in the last two axes; NaN where clipping or padding hides the noise."""
     from scipy.ndimage import uniform_filter
 
     def blurred(values: Array) -> Array:
@@ -45,9 +45,36 @@ def shading_of(means: Array, limits: tuple[float, float] = NO_LIMITS) -> Array:
     shading = blurred(np.where(known, means, 0))
     if not known.all():
         shading /= np.maximum(blurred(known), 1e-6)
-    if (clipped := np.isin(means, limits)).any():
-        known &= blurred(clipped) < 0.005
+    hidden = np.isin(means, limits)
+    is_level = means[..., 1:, 1:] == means[..., :-1, :-1]
+    if is_level.any():
+        hidden[..., 1:, 1:] |= uniform_filter(is_level.astype("f4"), 4, axes=(-2, -1)) > 0.99
+    if hidden.any():
+        known &= blurred(hidden) < 0.005
     return np.where(known, shading, np.nan)
+
+
+def change_in(
+    model: NoiseModel, first: Array, second: Array, shading: Array, quantile: float
+) -> float:
+    """A quantile of the local power of the changes, over what the model's noise would give there."""
+    if model.sigma == 0 or not is_planar(first.shape[1:]):
+        return 1.0
+    if len(model.offset) != len(first):  # the two parts of complex channels
+        model = NoiseModel(offset=np.tile(model.offset, 2)[: len(first)] / 2)
+    deviations = _deviations(model, shading)
+    squares, levels = (
+        _tiles(values.reshape(len(first), 1, -1, *first.shape[-2:]), BLOCK).mean(axis=(2, 3, 4))
+        for values in (((first - second) / deviations) ** 2 / 2, deviations)
+    )
+    # In the dark, counts are too few for a block's power to be near its mean.
+    known = [(s[~np.isnan(s)], v[~np.isnan(s)]) for s, v in zip(squares, levels, strict=True)]
+    powers = np.concatenate([s[v >= 0.9 * np.median(v)] if s.size else s for s, v in known])
+    if not powers.size:
+        return 1.0
+    from scipy.special import chdtri
+
+    return float(np.quantile(powers, quantile) / chdtri(BLOCK**2, 1 - quantile) * BLOCK**2)
 
 
 def with_measured_spectrum(
@@ -138,12 +165,12 @@ def _quietest_powers(run: Array, model: NoiseModel) -> Array:
     )
 
 
-def _tiles(run: Array) -> Array:
+def _tiles(run: Array, side: int = _TILE) -> Array:
     """From (channels, frames, planes, rows, columns) to (channels, tiles, frames, side, side)."""
-    down, across = (n // _TILE for n in run.shape[-2:])
-    cut = run[..., : down * _TILE, : across * _TILE]
-    cut = cut.reshape(*run.shape[:3], down, _TILE, across, _TILE).transpose(0, 2, 3, 5, 1, 4, 6)
-    return cut.reshape(len(run), -1, run.shape[1], _TILE, _TILE)
+    down, across = (n // side for n in run.shape[-2:])
+    cut = run[..., : down * side, : across * side]
+    cut = cut.reshape(*run.shape[:3], down, side, across, side).transpose(0, 2, 3, 5, 1, 4, 6)
+    return cut.reshape(len(run), -1, run.shape[1], side, side)
 
 
 def _deviations(model: NoiseModel, shading: Array) -> Array:

@@ -17,21 +17,25 @@ from numpy.typing import ArrayLike
 from .._core.arrays import Array
 from .._core.footage import Footage, as_planes
 from .._core.motion import is_repeat, shifted, shots_of
-from ._changes import shading_of, with_measured_spectrum, without_moving_texture
+from ._changes import change_in, shading_of, with_measured_spectrum, without_moving_texture
 from ._estimate import fit_noise
 from ._given import as_noise_model
 from ._markers import without_markers
-from ._model import NoiseModel, replaced, variance_of
+from ._model import NO_LIMITS, NoiseModel, replaced, scaled, variance_of
+from ._white import white_noise
 
 _logger = logging.getLogger(__name__)
 
 _TIGHTER = 0.8  # of the variance; closer estimates agree, and a frame shows more of the model
+_WHITE = 1.2  # the most by which the middle frequencies of noise exceed its highest
+_MOVED = 1.6  # times the change that the noise explains
 _MOST_PIXELS = 1 << 19  # in all differences
 
 
 class FilmNoise(NamedTuple):
     model: NoiseModel
-    fixed_share: float  # of what looks like noise in a frame, but is the same in the next
+    is_shared: bool = False  # frames have much of the same noise, so they cannot help each other
+    keeps_pattern: bool = False  # what looks like noise in a still scene repeats, and is left out
 
 
 def film_noise(
@@ -50,23 +54,17 @@ def fit_film_noise(film: Footage, *, white: bool = False, between: bool = True) 
     """Without `between`, no frames are compared, and a fixed pattern counts as noise."""
     clips = [without_markers(clip[:, ~is_repeat(clip)]) for clip in film.clips]
     fit = partial(fit_noise, layout=film.layout, white=white, maps=film.samples_whole_frames)
-    model, fixed_share = fit(as_planes(clips)), 0.0
-    if runs := [run for clip in clips if between for run in _steady_runs(clip, model)]:
-        pairs = [run[:, t : t + 2] for run in runs for t in range(0, run.shape[1] - 1, 2)]
-        pairs = pairs[:: len(pairs) * pairs[0][0, 0].size // _MOST_PIXELS + 1]
-        first, second = (as_planes([pair[:, [t]] for pair in pairs]) for t in (0, 1))
-        shading = shading_of(first / 2 + second / 2, model.limits)
-        if not np.isnan(shading).all():
-            model, fixed_share = _tighter(model, fit, (first - second) * 0.5**0.5, shading)
-        if not film.layout.is_complex:
-            model = with_measured_spectrum(model, first, second, shading)
-            model = without_moving_texture(model, runs, 1 / max(1 - fixed_share, 0.25))
-        _logger.info("compared frames, and settled on: %s", model)
+    between = between and len(film.frame_shape) > 1
+    noise = FilmNoise(fit(as_planes(clips)))
+    if runs := [run for clip in clips if between for run in _steady_runs(clip, noise.model)]:
+        noise = _compared(noise.model, runs, fit, is_real=not film.layout.is_complex)
+        _logger.info("compared frames, and settled on: %s", noise.model)
+    model = noise.model
     if len(film.shape) == 4:  # the planes of all frames were piled up along one axis
         maps = {"offset": model.offset_map, "gain": model.gain_map}
         piled = {name: m[:, None] for name, m in maps.items() if m is not None and m.ndim == 4}
         model = replaced(model, **piled)
-    return FilmNoise(model, fixed_share)
+    return noise._replace(model=model)
 
 
 def _steady_runs(clip: Array, model: NoiseModel) -> Iterator[Array]:
@@ -79,16 +77,38 @@ def _steady_runs(clip: Array, model: NoiseModel) -> Iterator[Array]:
                 yield shifted(clip[:, shot.frames], -shot.path)
 
 
-def _tighter(
-    within: NoiseModel, fit: Callable[[Array], NoiseModel], changes: Array, shading: Array
+def _compared(
+    within: NoiseModel, runs: list[Array], fit: Callable[[Array], NoiseModel], is_real: bool
 ) -> FilmNoise:
-    # This has a frame's noise at a frame's intensity, and none of the texture that stands still.
-    between = fit(shading + changes)
-    seen, changing = (_mean_variance(model, shading) for model in (within, between))
-    if changing >= _TIGHTER * seen:
-        return FilmNoise(within, 0.0)
-    between = replaced(between, limits=within.limits, outliers=within.outliers)
-    return FilmNoise(between, 1 - changing / seen)
+    """`within` was fitted to single frames."""
+    pairs = [run[:, t : t + 2] for run in runs for t in range(0, run.shape[1] - 1, 2)]
+    pairs = pairs[:: len(pairs) * pairs[0][0, 0].size // _MOST_PIXELS + 1]
+    first, second = (as_planes([pair[:, [t]] for pair in pairs]) for t in (0, 1))
+    shading = shading_of(first / 2 + second / 2, within.limits)
+    model, share = within, 1.0
+    if (stillest := change_in(within, first, second, shading, 0.25)) < _TIGHTER:
+        # This has a frame's noise at a frame's intensity, and none of the texture that repeats.
+        between = fit(shading + (first - second) * 0.5**0.5)
+        share = _mean_variance(between, shading) / _mean_variance(within, shading)
+        if share < stillest / 2:  # that fit has found a corner without noise
+            between, share = scaled(within, stillest**0.5), stillest
+        if share < _TIGHTER:
+            model = replaced(between, limits=within.limits, outliers=within.outliers)
+    is_doubtful = model is not within and (within.spectrum is not None or _looks_white(first))
+    if is_doubtful and model.sigma > 0:
+        # Texture would have moved with the scene. A sensor's pattern stays, and an average fades.
+        early, late = (as_planes([run[:, [t]] for run in runs]) for t in (0, -1))
+        if change_in(model, early, late, shading_of(early / 2 + late / 2), 0.75) > _MOVED:
+            return FilmNoise(within, is_shared=True)
+    if is_real:
+        model = with_measured_spectrum(model, first, second, shading)
+        model = without_moving_texture(model, runs, 1 / np.clip(share, 0.25, 1))
+    return FilmNoise(model, keeps_pattern=is_doubtful)
+
+
+def _looks_white(frames: Array) -> bool:
+    excesses = white_noise(frames, NO_LIMITS, plain=True, maps=False)[1]
+    return bool(2 * np.sum(excesses < _WHITE) > len(excesses))
 
 
 def _mean_variance(model: NoiseModel, shading: Array) -> float:

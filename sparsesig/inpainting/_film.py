@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._blocks import Block, Film, Tiling, Windows
-from .._core.arrays import Array
+from .._core.arrays import Array, Shape
 from .._core.gaps import fill_smoothly
 from .._core.motion import Shot, shifted, shots_of
 from .._core.warnings import warn
@@ -43,12 +43,12 @@ class _FilmFilling:
             return stack
         result = stack.copy()
         for frames, path in _shots(stack, model.sigma):
-            steady = shifted(stack[:, frames], -path)
-            if np.isnan(steady).reshape(len(steady), -1).all(axis=1).any():
+            if np.isnan(stack[:, frames]).reshape(len(stack), -1).all(axis=1).any():
                 warn("some frames have nothing known near them, and stay missing")
                 continue
-            filling = replace(self.filling, model=_following(model, Shot(frames, path), stack))
-            result[:, frames] = shifted(_filled(steady, filling), path)
+            box = (frames, *[slice(None)] * (stack.ndim - 2))
+            filling = replace(self.filling, model=cropped(model, box))
+            result[:, frames] = _filled(stack[:, frames], path, filling)
         return result
 
 
@@ -68,29 +68,32 @@ def _shots(stack: Array, noise: float) -> list[Shot]:
     return found
 
 
-def _following(model: NoiseModel, shot: Shot, stack: Array) -> NoiseModel:
-    """With its maps moved as the frames are."""
+def _filled(shot: Array, path: Array, filling: Filling) -> Array:
+    steady = shifted(shot, -path)
+    nearest = shifted(_nearest_in_time(steady), path)
+    if (prior := in_steady_film(filling.restore.prior, shot.shape[1:])) is None:
+        return _frame_by_frame(shot, nearest, filling)
+    together = Filling(
+        replace(filling.restore, prior=prior), _moved(filling.model, shot.shape, -path)
+    )
+    result = shifted(together.filled(Block.whole(steady)), path)
+    # Groups would carry whatever the other frames show into a hole, be it another object.
+    for t in range(shot.shape[1]):
+        if (doubtful := _doubtful_holes(shot[:, t], nearest[:, t])).any():
+            frame = Block.whole(np.where(doubtful, np.nan, result[:, t]))
+            result[:, t] = replace(filling, model=NoiseModel()).filled(frame)
+    return result
+
+
+def _moved(model: NoiseModel, shape: Shape, shifts: Array) -> NoiseModel:
+    """With its maps shifted as the frames are."""
     maps = {"offset": model.offset_map, "gain": model.gain_map}
     moved = {
-        name: shifted(np.broadcast_to(values, stack.shape)[:, shot.frames], -shot.path)
+        name: shifted(np.broadcast_to(values, shape), shifts)
         for name, values in maps.items()
         if values is not None
     }
     return replaced(model, **moved)
-
-
-def _filled(steady: Array, filling: Filling) -> Array:
-    prior = in_steady_film(filling.restore.prior, steady.shape[1:])
-    if prior is None:
-        return _frame_by_frame(steady, filling)
-    together = replace(filling, restore=replace(filling.restore, prior=prior))
-    result, nearest = together.filled(Block.whole(steady)), _nearest_in_time(steady)
-    # Groups would carry whatever the other frames show into a hole, be it another object.
-    for t in range(steady.shape[1]):
-        if (doubtful := _doubtful_holes(steady[:, t], nearest[:, t])).any():
-            frame = Block.whole(np.where(doubtful, np.nan, result[:, t]))
-            result[:, t] = replace(filling, model=NoiseModel()).filled(frame)
-    return result
 
 
 def _doubtful_holes(frame: Array, nearest: Array) -> Array:
@@ -107,19 +110,19 @@ def _doubtful_holes(frame: Array, nearest: Array) -> Array:
     return missing & is_doubtful[labels]
 
 
-def _frame_by_frame(steady: Array, filling: Filling) -> Array:
+def _frame_by_frame(shot: Array, nearest: Array, filling: Filling) -> Array:
     """For any prior. Its fill gives way to the neighbours' samples where those fit better."""
-    missing, nearest = np.isnan(steady), _nearest_in_time(steady)
-    is_blank = np.asarray(missing.all(axis=tuple(range(2, steady.ndim)), keepdims=True))
-    starts = np.where(is_blank, nearest, steady)
-    result = np.empty_like(steady)
-    for t in range(steady.shape[1]):
+    missing = np.isnan(shot)
+    is_blank = np.asarray(missing.all(axis=tuple(range(2, shot.ndim)), keepdims=True))
+    starts = np.where(is_blank, nearest, shot)
+    result = np.empty_like(shot)
+    for t in range(shot.shape[1]):
         alone = replace(filling, model=of_frame(filling.model, t))
         result[:, t] = own = alone.filled(Block.whole(starts[:, t]))
-        changes = steady[:, t] - nearest[:, t]
+        changes = shot[:, t] - nearest[:, t]
         if (wanted := missing[:, t] & ~np.isnan(nearest[:, t]) & ~is_blank[:, t]).any():
             guess = nearest[:, t] + fill_smoothly(changes, np.isnan(changes))
-            blend = own + _trust(steady[:, t], nearest[:, t]) * (guess - own)
+            blend = own + _trust(shot[:, t], nearest[:, t]) * (guess - own)
             np.copyto(result[:, t], blend, "same_kind", wanted)
     return result
 

@@ -45,6 +45,8 @@ def scenes(count=16):
         "flicker": still * rng.uniform(0.7, 1.1, (count, 1, 1)),
         "bleaching": still * 0.85 ** times[..., None],
         "blinking spots": 20 + ndimage.gaussian_filter(spots.astype("f4"), (0, 1.5, 1.5)),
+        "drifting glow": filmed(ndimage.gaussian_filter(astronaut, 10), times * (0.3, 0.2)),
+        "nothing": 0 * still,
         "two frames": other[:2],
         "five frames": other[:5],
         "frames of 12x12": other[:, 40:52, 40:52],

@@ -12,7 +12,7 @@ from harness import main, psnr, report, timed
 import sparsesig as ss
 from sparsesig.priors import _faint_texture, _film_groups, _grouped, _pooling
 
-NAMES = "still", "slow pan", "zoom on grass", "two fast halves"
+NAMES = "still", "slow pan", "zoom on grass", "two fast halves", "drifting glow"
 
 
 def _sweep(module, name, values, method="auto"):
@@ -41,10 +41,11 @@ def groups():
             changed = [p._replace(**{field: getattr(p, field) + change}) for p in usual.passes]
             passes[f"{field} {change:+}"] = tuple(changed)
     _sweep(_grouped, "USUAL", {name: usual._replace(passes=p) for name, p in passes.items()})
+    _sweep(_film_groups, "_RIPPLE", _each(0.003, 0.006, 0.012))
 
 
 def texture():
-    _sweep(_faint_texture, "_FLOORS", _each((1.1, 0.9), (1.18, 0.95), (1.3, 1.1)))
+    _sweep(_faint_texture, "_FLOORS", _each((2, -0.8), (3, -0.8), (3, 0.5), (4, -0.8)))
     _sweep(_faint_texture, "_SMOOTHING", _each(9, 13, 21))
 
 

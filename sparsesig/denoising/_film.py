@@ -41,13 +41,13 @@ def vetted_film_noise(
     model, is_shared, keeps_pattern = fit_film_noise(film, between=mix)
     if keeps_pattern:
         warn(
-            "part of what looks like noise is the same in every frame, and is kept as texture: "
-            f"pass {remedies.frames} if it is the sensor's pattern"
+            "much of what looks like noise repeats from frame to frame, and is kept as texture: "
+            f"pass {remedies.frames} if it is the sensor's pattern or the frames were averaged"
         )
     if is_shared:
         warn(
-            "the frames share much of their noise, as from a sensor's pattern or a running "
-            f"average, so each is denoised alone: pass {remedies.frames} to confirm"
+            "the frames share a fixed pattern of noise, so each is denoised alone: "
+            f"subtract a dark frame first, or pass {remedies.frames} to confirm"
         )
     model = film_noise(film, model)
     planes = of_frame(model, 0) if len(film.shape) == 4 else model

@@ -55,17 +55,31 @@ def shading_of(means: Array, limits: tuple[float, float] = NO_LIMITS) -> Array:
 
 
 def change_in(
-    model: NoiseModel, first: Array, second: Array, shading: Array, quantile: float
+    model: NoiseModel,
+    first: Array,
+    second: Array,
+    shading: Array,
+    quantile: float,
+    fine: bool = False,
 ) -> float:
-    """A quantile of the local power of the changes, over what the model's noise would give there."""
+    """A quantile of the local power of the changes, over what the model's noise would give there.
+
+    If `fine`, only their highest frequencies count.
+    """
     if model.sigma == 0 or not is_planar(first.shape[1:]):
         return 1.0
     if len(model.offset) != len(first):  # the two parts of complex channels
         model = NoiseModel(offset=np.tile(model.offset, 2)[: len(first)] / 2)
     deviations = _deviations(model, shading)
+    ratios = (first - second) / deviations
+    if fine:
+        ratios, deviations = (
+            np.diff(np.diff(ratios), axis=-2)[..., ::2, ::2] / 2,
+            deviations[..., 1::2, 1::2],
+        )
     squares, levels = (
-        _tiles(values.reshape(len(first), 1, -1, *first.shape[-2:]), BLOCK).mean(axis=(2, 3, 4))
-        for values in (((first - second) / deviations) ** 2 / 2, deviations)
+        _tiles(values.reshape(len(first), 1, -1, *ratios.shape[-2:]), BLOCK).mean(axis=(2, 3, 4))
+        for values in (ratios**2 / 2, deviations)
     )
     # In the dark, counts are too few for a block's power to be near its mean.
     known = [(s[~np.isnan(s)], v[~np.isnan(s)]) for s, v in zip(squares, levels, strict=True)]
@@ -170,7 +184,7 @@ def _tiles(run: Array, side: int = _TILE) -> Array:
     down, across = (n // side for n in run.shape[-2:])
     cut = run[..., : down * side, : across * side]
     cut = cut.reshape(*run.shape[:3], down, side, across, side).transpose(0, 2, 3, 5, 1, 4, 6)
-    return cut.reshape(len(run), -1, run.shape[1], side, side)
+    return cut.reshape(len(run), run.shape[2] * down * across, run.shape[1], side, side)
 
 
 def _deviations(model: NoiseModel, shading: Array) -> Array:

@@ -27,15 +27,16 @@ from ._white import white_noise
 _logger = logging.getLogger(__name__)
 
 _TIGHTER = 0.8  # of the variance; closer estimates agree, and a frame shows more of the model
+_MUCH_REPEATS = 0.7  # if the share that changes is less
 _WHITE = 1.2  # the most by which the middle frequencies of noise exceed its highest
-_MOVED = 1.6  # times the change that the noise explains
+_MOVED = 1.15  # the change in all frequencies, over that in the highest
 _MOST_PIXELS = 1 << 19  # in all differences
 
 
 class FilmNoise(NamedTuple):
     model: NoiseModel
     is_shared: bool = False  # frames have much of the same noise, so they cannot help each other
-    keeps_pattern: bool = False  # what looks like noise in a still scene repeats, and is left out
+    keeps_pattern: bool = False  # what looks like noise repeats, and is left out
 
 
 def film_noise(
@@ -95,15 +96,20 @@ def _compared(
         if share < _TIGHTER:
             model = replaced(between, limits=within.limits, outliers=within.outliers)
     is_doubtful = model is not within and (within.spectrum is not None or _looks_white(first))
-    if is_doubtful and model.sigma > 0:
-        # Texture would have moved with the scene. A sensor's pattern stays, and an average fades.
-        early, late = (as_planes([run[:, [t]] for run in runs]) for t in (0, -1))
-        if change_in(model, early, late, shading_of(early / 2 + late / 2), 0.75) > _MOVED:
-            return FilmNoise(within, is_shared=True)
+    if is_doubtful and model.sigma > 0 and _is_shared(model, runs, share):
+        return FilmNoise(within, is_shared=True)
     if is_real:
         model = with_measured_spectrum(model, first, second, shading)
         model = without_moving_texture(model, runs, 1 / np.clip(share, 0.25, 1))
-    return FilmNoise(model, keeps_pattern=is_doubtful)
+    return FilmNoise(model, keeps_pattern=is_doubtful and share < _MUCH_REPEATS)
+
+
+def _is_shared(model: NoiseModel, runs: list[Array], share: float) -> bool:
+    """Whether what repeats is noise: it stays while most of the scene moves."""
+    early, late = (as_planes([run[:, [t]] for run in runs]) for t in (0, -1))
+    change = partial(change_in, model, early, late, shading_of(early / 2 + late / 2))
+    fine = change(0.5, fine=True)
+    return fine < 1 + (1 / share - 1) / 3 and change(0.5) > _MOVED * fine
 
 
 def _looks_white(frames: Array) -> bool:

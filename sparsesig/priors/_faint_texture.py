@@ -17,9 +17,32 @@ from .._core.threads import map_threads
 
 _BLOCK = 64  # pixels on a side; blocks overlap by half
 _SMOOTHING = 13  # spatial frequencies on a side, over which the power is averaged
-_FLOORS = 1.18, 0.95  # in the noise's power; chance seldom exceeds the first in such an average
-_MUCH = 0.015
+# In standard errors of that average, above the noise: the floor at a slight and at a large excess.
+_FLOORS, _EXCESSES = (3.0, -0.8), (0.002, 0.04)
+_FLASH_WIDTHS, _CLEARLY = (27, 11, 5), 4.0  # in pixels, and in standard errors
 _BRIEF = 8  # frames, over which even a changing velocity is steady
+
+
+def faint_flashes(removed: Array) -> Array:
+    """Where the mean of what was `removed` from one frame is far from zero, at several widths.
+
+    No patch shows a change that is faint and wide, so the groups spread it over nearby frames.
+    """
+    from scipy.ndimage import maximum_filter, uniform_filter
+
+    def in_frame(frame: Array) -> Array:
+        found = np.zeros_like(frame)
+        for width in _FLASH_WIDTHS:
+            errors = np.abs(uniform_filter(frame - found, width, mode="constant")) * width
+            if errors.max() > _CLEARLY:
+                share = 1 - (_CLEARLY / np.maximum(maximum_filter(errors, width), _CLEARLY)) ** 4
+                found += uniform_filter(share, width // 2 | 1) * uniform_filter(
+                    frame - found, width // 2 | 1
+                )
+        return found
+
+    frames = list(removed.reshape(-1, *removed.shape[2:]))
+    return np.reshape(map_threads(in_frame, frames), removed.shape)
 
 
 def faint_texture(removed: Array) -> Array:
@@ -46,10 +69,14 @@ def _excess(removed: Array) -> Array:
         power = uniform_filter(
             spectrum.real**2 + spectrum.imag**2, _SMOOTHING, mode="wrap", axes=(2, 3)
         )
-        power /= frames * np.sum((window * inside[box]) ** 2)
+        weights = (window * inside[box]) ** 2
+        power /= frames * weights.sum()
+        chance = np.sqrt(np.sum(weights**2)) / weights.sum() * _BLOCK / _SMOOTHING
         # Where much stands out, more lies just beneath, and a lower floor costs less than it gains.
-        excess = np.maximum(power - _FLOORS[0], 0).mean(axis=(1, 2, 3), keepdims=True)
-        floor = np.interp(excess, (0, _MUCH), _FLOORS).astype(np.float32)
+        excess = np.maximum((power - 1) / chance - _FLOORS[0], 0).mean(
+            axis=(1, 2, 3), keepdims=True
+        )
+        floor = 1 + chance * np.interp(excess, _EXCESSES, _FLOORS).astype(np.float32)
         spectrum *= 1 - floor / np.maximum(power, floor)
         return window * fft.irfftn(spectrum, (_BLOCK, _BLOCK, frames), axes=(2, 3, 1))
 

@@ -14,10 +14,12 @@ patches", Journal of Mathematical Imaging and Vision 60, 2018.
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._core.arrays import Array, Shape
 from .._patches.filters import low_rank_noise, steepening, thresholded_noise
 from .._patches.groups import Groups, Search
-from ._faint_texture import faint_texture
+from ._faint_texture import faint_flashes, faint_texture
 
 
 class _Pass(NamedTuple):
@@ -41,11 +43,13 @@ class Plan(NamedTuple):
 
 _HARD_THRESHOLD = 2.5
 _GUIDES = 3
+_RIPPLE, _RIPPLE_SIDE = 0.006, 9  # a power, over the noise's; and the pixels it is averaged over
+_BOXES = (3, 3, 3), (7, 7, 7), (7, 13, 13)
 _SMALLEST_FRAME = 16
 _FEWEST_FOR_CUBES = 6  # frames
 
-_PAIRS = _Pass(Search((2, 7, 7), (2, 4, 4), (8, 7, 8), 32, 0.04, taper=2.5), 2, 0.8, 0.15, 0.28)
-_SINGLES = _Pass(Search((1, 7, 7), (1, 4, 4), (8, 7, 8), 48, 0.04, taper=2.5), 1, 0.85, 0.05, 0.19)
+_PAIRS = _Pass(Search((2, 7, 7), (2, 4, 4), (8, 7, 8), 32, 0.04, taper=2.5), 2, 0.75, 0.15, 0.28)
+_SINGLES = _Pass(Search((1, 7, 7), (1, 4, 4), (8, 7, 8), 48, 0.04, taper=2.5), 1, 0.8, 0.05, 0.19)
 
 THOROUGH = Plan(
     Search((4, 4, 4), (3, 3, 3), (7, 4, 4), 16, locality=0.15),
@@ -76,6 +80,8 @@ def grouped_in_time(noisy: Array, plan: Plan) -> Array:
     estimate = noisy - noise / len(firsts)
     for shrinkage in plan.passes:
         estimate = _refined(noisy, estimate, shrinkage)
+    estimate = _without_ripples(estimate)
+    estimate += faint_flashes(noisy - estimate)
     return estimate + faint_texture(noisy - estimate)
 
 
@@ -91,6 +97,20 @@ def _refined(noisy: Array, estimate: Array, shrinkage: _Pass) -> Array:
     groups, noise = Groups(estimate[:_GUIDES], search, phase=shrinkage.phase), noisy - estimate
     blend, pilot = estimate + shrinkage.blend * noise, estimate + shrinkage.pilot * noise
     return blend - low_rank_noise(groups, blend, pilot, shrinkage.threshold, steepening(1.8))
+
+
+def _without_ripples(estimate: Array) -> Array:
+    """Smooth it where all its detail is as weak as the noise that groups leave.
+
+    In a flat region, some of the many candidates match a patch's noise, and so confirm it.
+    """
+    from scipy.ndimage import uniform_filter
+
+    for box in _BOXES:
+        detail = estimate - uniform_filter(estimate, (1, *box))
+        power = uniform_filter(np.minimum(detail**2, 1), _RIPPLE_SIDE, axes=(2, 3))
+        estimate = estimate - detail / (1 + (power / _RIPPLE) ** 2)
+    return estimate
 
 
 def _within(search: Search, frames: int) -> Search:

@@ -116,6 +116,29 @@ def test_texture_that_repeats_is_not_noise(rng):
         assert error(ss.denoise(noisy, time_axis=0), clean) < 1.6
 
 
+def test_a_pattern_that_stays_while_the_scene_moves_is_noise(rng):
+    times, rows, columns = np.indices((8, 96, 96))
+    clean = 30 * np.sin(rows / 9 + times / 20) + 30 * np.sin(columns / 7 + times / 20)
+    noisy = rng.normal(clean, 5) + rng.normal(0, 8, clean.shape[1:])
+    with pytest.warns(UserWarning, match="fixed pattern"):
+        assert error(ss.denoise(noisy, method="fast", time_axis=0), clean) < 3
+
+
+def test_a_dark_corner_does_not_hide_photon_noise(shoot, rng):
+    clean = shoot(4, 64) / 20
+    clean[:, :24] = 0
+    model = ss.estimate_noise(rng.poisson(clean), time_axis=0)
+    assert model.gain == pytest.approx(1, rel=0.2)
+
+
+def test_a_faint_wide_flash_is_kept_and_a_flat_film_comes_out_flat(rng):
+    clean = np.zeros((8, 64, 64))
+    clean[4, 12:52, 12:52] = 0.4
+    result = ss.denoise(rng.normal(clean), sigma=1, time_axis=0)
+    assert result[4, 16:48, 16:48].mean() > 0.3
+    assert error(result[0], 0) < 0.08
+
+
 def test_frames_show_mildly_correlated_noise(shoot, rng):
     noise = ndimage.convolve1d(rng.normal(0, 8, (8, 96, 96)), [1, 0.35], mode="wrap")
     model = ss.estimate_noise(shoot(8, 96) + noise, time_axis=0)

@@ -26,6 +26,13 @@ def test_a_hole_takes_nothing_from_across_a_cut(shoot):
     np.testing.assert_allclose(ss.inpaint(film, time_axis=0)[0], ss.inpaint(film[0]), atol=1)
 
 
+def test_a_hole_takes_nothing_from_an_object_that_has_left(shoot):
+    film = shoot(3)
+    film[::2, 8:26, 8:26] = 500 * (np.indices((18, 18))[0] // 3 % 2)
+    film[1, 12:22, 12:22] = np.nan
+    np.testing.assert_allclose(ss.inpaint(film, time_axis=0)[1], ss.inpaint(film[1]), atol=1)
+
+
 def test_a_lost_volume_and_dead_voxels_are_filled_lazily(rng):
     volume = ndimage.gaussian_filter(rng.normal(size=(6, 12, 12)), 2)
     clean = np.stack([volume, 1.1 * volume, 1.2 * volume], axis=-1)

@@ -1,8 +1,8 @@
 """Hold a PSF against the data: allow for a small error, and back off from a gross one.
 
-Two things give a wrong PSF away. The data's spectrum has power where the PSF lets none through,
-and its inverse makes edges ring, so that gradients are less sparse than with a narrower one.
-The limits come from ``examples/benchmarks/psf_errors.py``.
+Three things give a wrong PSF away. The data's spectrum falls more slowly than the PSF's, or has
+power where the PSF lets none through. And the PSF's inverse makes edges ring, so that gradients are
+less sparse than with a narrower one.
 
 The constants were chosen on ``examples/benchmarks/psf_errors.py`` and on Levin's captures.
 """
@@ -13,7 +13,7 @@ import numpy as np
 from scipy import fft
 
 from .._core.arrays import Array
-from ._psf_error import PsfError, psf_error
+from ._psf_error import PsfError, misfit, psf_error
 
 _SMALL_ERROR = 0.4  # in energy; measured PSFs of real captures have up to this
 _ESTIMATE_ERROR = 0.08  # this and the last are from Levin's captures
@@ -23,6 +23,8 @@ _CLEARLY_SPARSER = 0.04  # in the logarithm of the gradients' L1 norm over their
 _FEW_EDGES = -0.9  # below this, a few bright objects decide, and any linear filter rings round them
 _NEARLY_AS_SPARSE = 0.015
 _ENOUGH_PIXELS = 12_000
+# In log-likelihood. Right PSFs lost by at most 15 to a narrower one, on scikit-image's pictures.
+_LIKELIER, _CLEARLY_LIKELIER = 3.0, 20.0
 _TURNED = "turned by 180 degrees"
 _NEAR_SCALES, _FAR_SCALES = (0.87, 0.75, 0.62), (0.5, 0.3, 0.0)
 
@@ -40,12 +42,18 @@ def checked_psf(
     # An estimate was fitted to this very spectrum, which therefore hides its error.
     if (error := psf_error(image, usable, psf, variance, _ESTIMATE_ERROR * is_estimate)) is None:
         return Verdict(psf, 0.0)
+    spread = _GradientSpread(image, usable, psf.shape, variance)
+    given = spread(psf)
+    # Volumes are checked on too short a span of frequencies to tell how their power falls.
+    is_suspect = error.is_strained and image.ndim == 2
+    narrower = _likelier_width(image, usable, psf, variance) if is_suspect else None
+    # A chart's spectrum has lobes that rise too, but its edges are clearly sharpest with the PSF.
+    if narrower and spread(narrower.psf) < given + spread.resolution:
+        return narrower
     is_gross = error.energy > _GROSS_ERROR
     if is_gross:  # unless noise that was filtered, and so reads too low, explains it
         noisier = psf_error(image, usable, psf, _HIDDEN_NOISE * variance)
         is_gross = noisier is not None and noisier.energy > _GROSS_ERROR
-    spread = _GradientSpread(image, usable, psf.shape, variance)
-    given = spread(psf)
     # A small error that the spectrum has found rings too, and is better allowed for.
     is_explained = 0 < error.energy <= _GROSS_ERROR
     if not is_gross and (is_explained or given < _FEW_EDGES):
@@ -60,7 +68,9 @@ def checked_psf(
         found = PsfError() if remedy == "left out" else psf_error(image, usable, rival, variance)
         # Textures are sparser when blurred, so sparsity alone may not overrule the spectrum.
         allowed = _SMALL_ERROR if remedy == _TURNED else 0
-        if found is not None and found.energy <= allowed:
+        if found is None or found.energy > allowed:
+            continue
+        if is_gross or not _is_less_likely(image, usable, rival, psf, variance, _CLEARLY_LIKELIER):
             verdicts.append((own, Verdict(rival, found.variance, remedy)))
     if not verdicts:
         return Verdict(psf, error.variance)
@@ -68,6 +78,34 @@ def checked_psf(
     best = min(own for own, _ in verdicts)
     tolerance = spread.resolution if is_gross else _NEARLY_AS_SPARSE
     return [verdict for own, verdict in verdicts if own < best + tolerance][-1]
+
+
+def _likelier_width(image: Array, usable: Array, psf: Array, variance: float) -> Verdict | None:
+    """A smooth PSF has no zeros to give it away, but one too wide needs a scene of rising power."""
+    given = best = misfit(image, usable, psf, variance)
+    chosen = None
+    for scale in _NEAR_SCALES + _FAR_SCALES[:2]:
+        cost = misfit(image, usable, _narrowed(psf, scale), variance)
+        if cost > best - _LIKELIER:
+            break
+        chosen, best = scale, cost
+    if chosen is None or best > given - _CLEARLY_LIKELIER:
+        return None
+    rival = _narrowed(psf, chosen)
+    if _is_less_likely(image, usable, rival, psf, variance, 0):
+        return None
+    found = psf_error(image, usable, rival, variance)
+    return (
+        None if found is None or found.energy else Verdict(rival, 0.0, f"narrowed to {chosen:.0%}")
+    )
+
+
+def _is_less_likely(
+    image: Array, usable: Array, rival: Array, psf: Array, variance: float, margin: float
+) -> bool:
+    """Well above the noise, since noise that was filtered, as by JPEG, falls like a scene."""
+    theirs, ours = (misfit(image, usable, p, _HIDDEN_NOISE * variance) for p in (rival, psf))
+    return theirs > ours + margin
 
 
 def _narrowed(psf: Array, scale: float) -> Array:

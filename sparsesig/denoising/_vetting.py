@@ -14,6 +14,7 @@ from ..noise import NoiseModel
 from ..noise._internal import (
     cropped,
     has_maps,
+    is_all_texture,
     is_noiseless,
     noisy_channels,
     of_channels,
@@ -71,6 +72,11 @@ def vetted(
             f"is removed: pass {remedies.level} if you know the level"
         )
         return scaled(model, np.sqrt(found))
+    if is_all_texture(stack[0], one):
+        warn(
+            "no part of the data is flat, so fine texture may be taken for noise and removed: "
+            f"pass {remedies.level} if you know the level"
+        )
     return model
 
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.arrays import Array
-from ._blocks import Blocks, frequencies_of, sample_blocks
+from ._blocks import Blocks, frequencies_of, is_planar, sample_blocks
 from ._counts import counted_curve
 from ._curve import Curve, Point, fit_curve, intensity_bins
 from ._level import LIKE_NOISE, Energies, Level, energies_of, level_of
 from ._limits import variance_left
-from ._model import BLOCK
+from ._model import BLOCK, NoiseModel
 from ._records import white_floor
 from ._repeats import energies_between_patterns
 from ._sampling import thinned
@@ -22,6 +22,8 @@ from ._sampling import thinned
 _WHITE = 1.3  # the most by which middle and high frequencies differ where there is only noise
 _TIGHTER = 0.6  # the share of a bound under which another replaces it
 _MOST_OF_ALL = 0.35  # of the data's variance, from which noise may be the detail of dense print
+_MUCH_OF_ALL = 0.1
+_BLOCKS_IN_A_GLANCE = 2000
 _BLOCKS_PER_BIN = 8  # independent ones
 _MOST_CLIPPED = 0.8
 _HARDLY_CLIPPED = 0.04
@@ -88,6 +90,17 @@ def fit_channel(
             if bound < _TIGHTER * usual:
                 fit, curve = quiet, _curve(quiet, plain)
     return fit._replace(curve=curve or fit.curve)
+
+
+def is_all_texture(channel: Array, model: NoiseModel) -> bool:
+    """Whether a picture's noise is much of its variance, and has no flat part to be read from."""
+    if not is_planar(channel.shape):
+        return False
+    if model.sigma**2 < _MUCH_OF_ALL * thinned(channel, 4096).var(dtype=float):
+        return False
+    blocks = sample_blocks(channel, model.limits, _BLOCKS_IN_A_GLANCE)
+    level = _constant(blocks, energies_of(blocks)).level
+    return level is not None and level.is_textured
 
 
 def _between_patterns(fit: ChannelFit) -> ChannelFit:

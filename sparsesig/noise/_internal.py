@@ -1,5 +1,6 @@
 """What the other packages may use besides the public names. It is no promise to users."""
 
+from ._channel import is_all_texture
 from ._coarse import coarse_noise
 from ._differences import first_difference_noise, fourth_difference_noise, shot_noise
 from ._estimate import fit_noise, noise_of
@@ -51,6 +52,7 @@ __all__ = [
     "has_maps",
     "held_out_noise",
     "held_out_sample",
+    "is_all_texture",
     "is_noiseless",
     "kspace_noise",
     "lone_pixels",

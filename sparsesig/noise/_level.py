@@ -43,6 +43,7 @@ class Level(NamedTuple):
     excess: float  # of the middle frequencies over the high ones, which is 1 for noise alone
     blocks: Array  # those that were measured
     bound: float = 0.0  # the variance before what texture adds was taken off
+    is_textured: bool = False  # even in the flattest blocks, as a lawn or sand is
 
 
 def energies_of(blocks: Blocks) -> Energies:
@@ -103,10 +104,10 @@ def level_of(energies: Energies, members: Array, like_noise: float = LIKE_NOISE)
     suspect = math.log1p(most_leak * (excess - 1)) if excess > 1 else 0.3 * math.log(excess + 1e-3)
     unevenness = math.log(max(growth, 1)) * (count < len(members))
     upper_error = math.hypot(error, suspect, 0.7 * unevenness)
-    if excess > _NOT_WHITE and most_leak == _MOST_LEAK:  # a lawn or sand, which is almost white
+    if is_textured := bool(excess > _NOT_WHITE and most_leak == _MOST_LEAK):
         upper_error += 1
     measured = members[order[:count] % len(members)]
-    return Level(variance * share, error, upper_error, excess, measured, variance)
+    return Level(variance * share, error, upper_error, excess, measured, variance, is_textured)
 
 
 def _trimmed_mean(energies: Array) -> float:

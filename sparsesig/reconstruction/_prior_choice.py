@@ -23,6 +23,7 @@ _MOST_UNKNOWNS = 1 << 17  # in all the windows that are tried, which bounds the 
 _MOST_BRIGHT = 0.4
 _MOST_DARK = 0.05  # of the samples that are clearly bright
 _CLEARLY = 2.0  # standard errors
+_CLOSE = 4.0  # a ratio of errors; very bright sources are not fitted down to the noise
 _LARGEST_ERROR = 25.0  # squared, in variances; a few wild ones must not decide
 
 
@@ -44,7 +45,7 @@ def prior_by_evidence(terms: Iterable[DataTerm], general: Prior) -> Prior:
     errors, rings = np.hstack([errors for errors, _ in trials]), any(rings for _, rings in trials)
     best = 1 + int(np.argmin(errors[1:].sum(axis=1)))
     # Rings below a sky predict the data as well as anything, and are plainly false.
-    is_close = errors[best].sum() < 2 * errors[0].sum()
+    is_close = errors[best].sum() < _CLOSE * errors[0].sum()
     if not (_is_clearly_worse(errors[0], errors[best]) or (rings and is_close)):
         return general
     # Of sizes that predict alike, the largest claims the least.

@@ -52,6 +52,7 @@ def test_a_small_error_of_the_psf_is_allowed_for(rng):
     ("true", "given"),
     [
         (gaussian_psf(1.2), gaussian_psf(2.4)),
+        (gaussian_psf(1.5), gaussian_psf(2.4)),
         (disc_psf(3), disc_psf(3.8)),
         (motion_psf(9, angle=30), motion_psf(9, angle=60)),
     ],
@@ -162,3 +163,9 @@ def test_a_smooth_signal_needs_no_certificate(rng):
     peak, psf = 100 * np.exp(-(((t - 600) / 80) ** 2)), signal.windows.gaussian(81, 10)
     y = captured(rng, psf / psf.sum(), peak, 1)
     assert error(ss.deblur(y, psf), peak) < 0.3
+
+
+def test_very_bright_stars_get_no_rings_and_keep_their_right_psf():
+    rng, psf, sky = np.random.default_rng(3), gaussian_psf(1.5), np.full((96, 96), 20.0)
+    sky[*rng.integers(8, 88, (2, 15))] += 1e5 * 10 ** rng.uniform(-1.5, 0, 15)
+    assert ss.deblur(rng.normal(ndimage.convolve(sky, psf), 2), psf).min() > 0

@@ -177,3 +177,11 @@ def test_dense_print_is_not_taken_for_grain(rng):
 def test_bad_switches_are_named(options):
     with pytest.raises((TypeError, ValueError), match=next(iter(options))):
         ss.denoise(PHOTO[:8], **options)
+
+
+def test_a_picture_that_is_all_lawn_draws_a_warning_and_the_level_is_the_remedy(rng):
+    lawn = data.camera()[350:510, 330:490]
+    noisy = rng.normal(lawn, 2)
+    with pytest.warns(UserWarning, match=r"no part of the data is flat.*sigma="):
+        ss.denoise(noisy, method="fast")
+    assert np.std(ss.denoise(noisy, sigma=2) - lawn) < 2.02

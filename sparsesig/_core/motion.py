@@ -21,8 +21,8 @@ _LARGEST_DETAIL = 4.0  # times the median, so that one bright object cannot outv
 _CLEARLY = 4.0  # standard errors by which a shift must beat standing still
 _FARTHEST = 0.3  # of a frame's side
 _LEAST_SHARED = 0.2, 0.6  # of their detail, for large and for small frames to be of one shot
-_RIGID = 0.8  # and for a shift to be all that happened
-_SLOW = 2  # pixels a frame
+_SLOW = 4  # pixels a frame, which patches follow by themselves
+_WORTH = 0.6  # of the change between frames, which such shifts must undo
 _VISIBLE = 0.5  # of the noise's power; fainter detail cannot show a cut
 
 
@@ -35,7 +35,8 @@ class Shot(NamedTuple):
 
 class _Step(NamedTuple):
     shift: Array
-    shared: float  # the share of the scene's detail that the two frames then have in common
+    change: float  # the power of the difference of two frames' detail, over that of the detail
+    undone: float  # the part of that which the shift removes
     is_cut: bool
 
 
@@ -51,11 +52,12 @@ def shots_of(frames: Array, noise: float = 0.0) -> list[Shot]:
     spectra = map_threads(lambda detail: fft.rfftn((detail / unit**0.5).astype("f4")), details)
 
     def follow(t: int) -> _Step:
-        shift, product, error = _best_shift(spectra[t], spectra[t - 1], shape)
+        shift, peak, rest, error = _best_shift(spectra[t], spectra[t - 1], shape)
         if (scene := powers[t - 1 : t + 1].mean() - floor) <= _VISIBLE * floor:
-            return _Step(shift, 1.0, False)
-        least = np.clip(_CLEARLY * error * unit / scene, *_LEAST_SHARED)
-        return _Step(shift, product * unit / scene, product * unit / scene < least)
+            return _Step(shift, 1.0, 1.0, False)
+        peak, rest, error = np.array([peak, rest, error]) * unit / scene
+        is_cut = peak < np.clip(_CLEARLY * error, *_LEAST_SHARED)
+        return _Step(shift, 1 - rest, peak - rest, bool(is_cut))
 
     steps = map_threads(follow, range(1, len(frames)))
     cuts = [t for t, step in enumerate(steps, 1) if step.is_cut]
@@ -66,12 +68,13 @@ def shots_of(frames: Array, noise: float = 0.0) -> list[Shot]:
 
 
 def _path(steps: list[_Step], ndim: int) -> Array:
-    """A slow zoom or turn is left alone: no shift undoes it, and each would make it jerk."""
+    """A smooth zoom or turn is left alone: no shift undoes it, and each would make it jerk."""
     shifts = np.array([step.shift for step in steps], int).reshape(-1, ndim)
-    if len(steps) > 1:
-        is_slow = np.abs(shifts).max() <= _SLOW and np.abs(np.diff(shifts, axis=0)).max() <= _SLOW
-        if is_slow and np.median([step.shared for step in steps]) < _RIGID:
-            shifts[:] = 0
+    undone, change = np.array([(step.undone, step.change) for step in steps]).reshape(-1, 2).T
+    is_slow = shifts.any(axis=1) & (np.abs(shifts).max(axis=1) <= _SLOW)
+    is_smooth = len(steps) > 1 and np.median(np.abs(np.diff(shifts, axis=0)).max(axis=1)) <= 1
+    if is_smooth and undone[is_slow].sum() < _WORTH * change[is_slow].sum():
+        shifts[is_slow] = 0
     path = np.cumsum(np.pad(shifts, [(1, 0), (0, 0)]), axis=0)
     return path - path[len(path) // 2]
 
@@ -112,8 +115,11 @@ def _band(frame: Array) -> Array:
     return smooth - ndimage.uniform_filter(smooth, _COARSEST)
 
 
-def _best_shift(later: Array, earlier: Array, shape: Shape) -> tuple[Array, float, float]:
-    """From two spectra: the peak of their correlation if it is clear, its height and its error."""
+def _best_shift(later: Array, earlier: Array, shape: Shape) -> tuple[Array, float, float, float]:
+    """From two spectra: where their correlation clearly peaks, or else zero.
+
+    And the correlation at its peak, that at zero, and its standard error.
+    """
     size, still = math.prod(shape), (0,) * len(shape)
     products = fft.irfftn(later * earlier.conj(), shape) / size
     lags = [np.arange(-int(_FARTHEST * n), int(_FARTHEST * n) + 1) for n in shape]
@@ -131,4 +137,4 @@ def _best_shift(later: Array, earlier: Array, shape: Shape) -> tuple[Array, floa
         <= _CLEARLY * np.abs(2 * (chance[still] - chance[shift])) ** 0.5
     ):
         shift = still
-    return np.array(shift), float(near.max()), float(abs(chance[still])) ** 0.5
+    return np.array(shift), float(near.max()), float(products[still]), float(abs(chance[still])) ** 0.5

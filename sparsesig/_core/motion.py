@@ -137,4 +137,9 @@ def _best_shift(later: Array, earlier: Array, shape: Shape) -> tuple[Array, floa
         <= _CLEARLY * np.abs(2 * (chance[still] - chance[shift])) ** 0.5
     ):
         shift = still
-    return np.array(shift), float(near.max()), float(products[still]), float(abs(chance[still])) ** 0.5
+    return (
+        np.array(shift),
+        float(near.max()),
+        float(products[still]),
+        float(abs(chance[still])) ** 0.5,
+    )

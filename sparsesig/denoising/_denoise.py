@@ -125,6 +125,9 @@ def denoise(
     Dabov, Foi, Katkovnik and Egiazarian, "Image denoising by sparse 3-D transform-domain
     collaborative filtering", IEEE Transactions on Image Processing 16(8), 2007.
 
+    Arias and Morel, "Video denoising via empirical Bayesian estimation of space-time patches",
+    Journal of Mathematical Imaging and Vision 60, 2018.
+
     Mäkitalo and Foi, "Optimal inversion of the generalized Anscombe transformation for
     Poisson-Gaussian noise", IEEE Transactions on Image Processing 22(1), 2013.
 

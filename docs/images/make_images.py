@@ -82,6 +82,29 @@ def sources(rng):
     return shown, np.array(marked)
 
 
+def film(rng):
+    """The camera pans by a pixel in each frame."""
+    scene = 255 * color.rgb2gray(data.astronaut())
+    frames = rng.normal([crop(scene, 290, 115 + step) for step in range(12)], 40)
+    return frames[6], ss.denoise(frames, time_axis=0)[6]
+
+
+def clipping(rng):
+    time = np.arange(4000)
+    chord = sum(np.sin(rate * time + rng.uniform(0, 6)) for rate in (0.06, 0.09, 0.151))
+    record = rng.normal(chord, 0.01).clip(-1.3, 1.3)
+    return trace(record[2000:2300]), trace(ss.inpainting.declip(record)[2000:2300])
+
+
+def trace(values):
+    figure = plt.figure(figsize=(1, 1), dpi=SIDE, facecolor="0.95")
+    ax = figure.add_axes((0, 0, 1, 1), ylim=(-3.2, 3.2))
+    ax.plot(values, linewidth=0.6)
+    ax.set_axis_off()
+    figure.canvas.draw()
+    return np.array(figure.canvas.buffer_rgba())
+
+
 def as_picture(pixels):
     return Image.fromarray(np.clip(pixels, 0, 255).round().astype(np.uint8)).convert("RGB")
 
@@ -107,7 +130,7 @@ def save_overview(columns):
 
 
 if __name__ == "__main__":
-    makers = grain, specks, stripes, shake, gaps, views, objects, sources
+    makers = grain, specks, stripes, shake, gaps, views, objects, sources, film, clipping
     pairs = {make.__name__: make(np.random.default_rng(0)) for make in makers}
     for name, pair in pairs.items():
         save_pair(name, *pair)

@@ -24,11 +24,12 @@ def grainy_scenes():
 
 
 def wide_psfs():
-    rng, x = np.random.default_rng(0), data.camera()[60:188, 160:288] * 1.0
-    y = rng.normal(ndimage.convolve(x, gaussian_psf(1.5)), 2)
-    for factor in 0.8, 1, 1.3, 1.6:
-        psf = gaussian_psf(1.5 * factor)
-        compare(f"image, PSF {factor} times as wide", x, input=y, default=ss.deblur(y, psf))
+    rng = np.random.default_rng(0)
+    for name in "camera", "brick", "coins", "moon", "text":
+        x = getattr(data, name)()[40:168, 160:288] * 1.0
+        y = rng.normal(ndimage.convolve(x, gaussian_psf(1.5)), 2)
+        results = {f"x{f}": ss.deblur(y, gaussian_psf(1.5 * f)) for f in (0.8, 1, 1.3, 1.6)}
+        compare(f"{name}, by the PSF's width", x, input=y, **results)
     x = np.repeat(rng.normal(128, 40, 30), 40)
     y = rng.normal(ndimage.convolve(x, gaussian_psf(3, ndim=1)), 1)
     for factor in 1, 2:
@@ -39,12 +40,12 @@ def wide_psfs():
 def bright_stars():
     """The sky is at 20, so a lower value is a ring."""
     rng, psf = np.random.default_rng(0), gaussian_psf(1.5)
-    for flux in 1e4, 1e5:
+    for flux in 1e5, 1e6:
         fields = np.full((5, 96, 96), 20.0)
         for x in fields:
             x[*rng.integers(8, 88, (2, 15))] += flux * 10 ** rng.uniform(-1.5, 0, 15)
         captures = [rng.normal(ndimage.convolve(x, psf), 2) for x in fields]
-        for method in "auto", "points":
+        for method in "auto", "lowrank":
             lowest = [ss.deblur(y, psf, method=method).min() for y in captures]
             report(f"stars of up to {flux:.0f}, lowest values", method, str(np.round(lowest)))
 

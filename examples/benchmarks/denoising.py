@@ -8,7 +8,7 @@ from skimage import restoration
 
 import sparsesig as ss
 
-METHODS = ["nonlocal", "lowrank", "dictionary", "dct", "wavelet", "tv"]
+METHODS = ["nonlocal", "fast", "lowrank", "dictionary", "dct", "wavelet", "tv"]
 
 
 def nonlocal_means(y, channel_axis=None):

@@ -44,23 +44,25 @@ def kernels():
     peak = 64 * 10**7 / fastest(lambda: multiply_add(np.full(16, 0.5, np.float32), 10**7))
     report("single-precision multiply-adds", "one core", f"{peak / 1e9:.0f} billion a second")
     y = np.random.default_rng(0).normal(data.camera() / 25, 1).astype(np.float32)[None, None]
-    first, second, _ = _searches(y.shape[1:])
-    small, large, references = Groups(y, first), Groups(y, second), 127**2
+    first, second, *_ = _searches(y.shape[1:])
+    small, large = Groups(y, first), Groups(y, second)
     k, n = second.group_size, np.prod(second.patch)
-    # Multiply-adds for each reference patch. Symmetric products count half.
+    dense, sparse = (y.size / np.prod(search.step) for search in (first, second))
+    # Symmetric products count half. A patch takes 4 x 22 vector operations to transform and back.
     jobs = {
-        "matching": (lambda: Groups(y, second), 16 * len(_candidates(second)[1])),
-        "thresholding": (lambda: thresholded_noise(small, y, 2.5), first.group_size * 4 * 8**3),
+        "matching": (lambda: Groups(y, second), sparse * n * len(_candidates(second)[1])),
+        "thresholding": (
+            lambda: thresholded_noise(small, y, 2.5),
+            dense * first.group_size * 4 * 22 * 8,
+        ),
         "low-rank shrinkage": (
             lambda: low_rank_noise(large, y, y, 0.25, steepening(1.8)),
-            1.5 * k * k * n + 1.5 * k**3,
+            sparse * (1.5 * k * n * n + 1.5 * n**3),
         ),
     }
     for name, (call, work) in jobs.items():
         taken = fastest(call)
-        report(
-            name, "sparsesig", f"{references * work / taken / peak:.0%} of the limit", time=taken
-        )
+        report(name, "sparsesig", f"{work / taken / peak:.0%} of the limit", time=taken)
 
 
 if __name__ == "__main__":

@@ -13,11 +13,11 @@ import sparsesig as ss
 
 clean = 255 * color.rgb2gray(data.astronaut())[:256, 100:356]
 noisy = np.random.default_rng(0).normal(clean, 25)
-methods = ["tv", "wavelet", "dct", "dictionary", "nonlocal", "lowrank"]
+methods = ["tv", "wavelet", "dct", "dictionary", "fast", "nonlocal", "lowrank"]
 results = {method: ss.denoise(noisy, method=method) for method in methods}
 
 crop = np.s_[40:190, 50:200]
-figure, axes = plt.subplots(2, 4, figsize=(10, 5.5), layout="constrained")
+figure, axes = plt.subplots(3, 3, figsize=(9, 9.4), layout="constrained")
 for ax, (name, image) in zip(
     axes.flat, {"clean": clean, "noisy": noisy, **results}.items(), strict=True
 ):
@@ -29,8 +29,8 @@ for ax, (name, image) in zip(
 
 # %%
 # What was taken away should look like pure noise: any outline in it is detail that was lost.
-figure, axes = plt.subplots(2, 3, figsize=(9, 5.8), layout="constrained")
-for ax, (name, image) in zip(axes.flat, results.items(), strict=True):
+figure, axes = plt.subplots(2, 4, figsize=(11, 5.5), layout="constrained")
+for ax, (name, image) in zip(axes.flat, {"an oracle": clean, **results}.items(), strict=True):
     picture = ax.imshow((noisy - image)[crop], cmap="gray", vmin=-75, vmax=75)
     ax.set_title(f"removed by {name}")
     ax.set_axis_off()

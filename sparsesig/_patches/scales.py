@@ -7,7 +7,8 @@ import numpy as np
 from .._core.arrays import Array, Shape
 from .shapes import fits_patches, is_solid
 
-# Only the lower third of a half-size image's frequencies are better known from it.
+# Only the lower third of a half-size image's frequencies are better known from it. Of 1, 2, 4 and
+# 6, this did best on scikit-image's photographs.
 _SMOOTHINGS = 4
 
 

@@ -1,8 +1,7 @@
 """Priors on groups of similar patches.
 
-The constants were tuned on scikit-image's photographs, at noise levels from 4% to 20% of the range.
-
-The constants were tuned on crops of four scikit-image and two Berkeley photographs.
+The constants were tuned on crops of scikit-image's photographs and two Berkeley ones, at noise
+levels from 4% to 20% of the range. ``examples/benchmarks/patch_tuning.py`` tries the sizes.
 """
 
 from collections.abc import Callable
@@ -203,7 +202,7 @@ def _searches(shape: Shape) -> _Searches:
 
     return _Searches(
         Search((1, 8, 8), (1, 4, 4), within(16), 16, locality=0.12),
-        Search((1, 6, 6), (1, 5, 5), within(16), 48, locality=0.08),
+        Search((1, 6, 6), (1, 5, 5), within(16), 56, locality=0.08),
         Search((1, 6, 6), (1, 3, 3), within(24), 40, locality=0.08, taper=2.5),
         Search((1, 8, 8), (1, 4, 4), within(11), 8, locality=0.12),
         Search((1, 5, 5), (1, 5, 5), within(12), 32, locality=0.08),

@@ -1,6 +1,7 @@
 """Low-rank shrinkage as one step among many: a single pass, on groups that are kept for a while.
 
-The constants are judgements, tried on the scenes of ``examples/benchmarks/engine_tuning.py``.
+The constants are judgements, tried on the scenes of ``examples/benchmarks/engine_tuning.py``;
+those of the fast method come from ``patch_tuning.py`` there.
 """
 
 import numpy as np

@@ -23,6 +23,7 @@ _WHITE = 1.3  # the most by which middle and high frequencies differ where there
 _TIGHTER = 0.6  # the share of a bound under which another replaces it
 _MOST_OF_ALL = 0.35  # of the data's variance, from which noise may be the detail of dense print
 _MUCH_OF_ALL = 0.1
+_FEWEST_PIXELS = 64**2  # fewer can look textured by chance
 _BLOCKS_IN_A_GLANCE = 2000
 _BLOCKS_PER_BIN = 8  # independent ones
 _MOST_CLIPPED = 0.8
@@ -94,7 +95,7 @@ def fit_channel(
 
 def is_all_texture(channel: Array, model: NoiseModel) -> bool:
     """Whether a picture's noise is much of its variance, and has no flat part to be read from."""
-    if not is_planar(channel.shape):
+    if not is_planar(channel.shape) or channel.size < _FEWEST_PIXELS:
         return False
     if model.sigma**2 < _MUCH_OF_ALL * thinned(channel, 4096).var(dtype=float):
         return False

@@ -48,7 +48,8 @@ class DCT(Prior):
 
 def _denoise_blocks(noisy: Array) -> Array:
     volume = as_volume(noisy)
-    patch, step = ((4, 4, 4), (2, 2, 2)) if is_solid(noisy.shape[1:]) else ((1, 8, 8), (1, 1, 1))
+    # A cube's middle axis has a Hadamard transform, which needs every shift.
+    patch, step = ((4, 4, 4), (2, 1, 1)) if is_solid(noisy.shape[1:]) else ((1, 8, 8), (1, 1, 1))
     blocks = Groups(volume[:1], Search(patch, step, radius=(0, 0, 0), group_size=1))
     pilot = volume - thresholded_noise(blocks, volume, _HARD_THRESHOLD)
     return (volume - wiener_noise(blocks, volume, pilot)).reshape(noisy.shape)

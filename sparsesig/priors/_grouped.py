@@ -200,9 +200,11 @@ def _searches(shape: Shape) -> _Searches:
     def within(radius: int) -> Shape:
         return (planes, *[min(radius * 2 // 3, 10) if planes else radius] * 2)
 
+    # The smaller and sparser patches that do for a picture lose half a decibel in such a stack.
+    side, step, size = (7, 4, 48) if planes else (6, 5, 56)
     return _Searches(
         Search((1, 8, 8), (1, 4, 4), within(16), 16, locality=0.12),
-        Search((1, 6, 6), (1, 5, 5), within(16), 56, locality=0.08),
+        Search((1, side, side), (1, step, step), within(16), size, locality=0.08),
         Search((1, 6, 6), (1, 3, 3), within(24), 40, locality=0.08, taper=2.5),
         Search((1, 8, 8), (1, 4, 4), within(11), 8, locality=0.12),
         Search((1, 5, 5), (1, 5, 5), within(12), 32, locality=0.08),

@@ -70,11 +70,12 @@ def denoise(
     method : {"auto", "nonlocal", "lowrank", "fast", "wavelet", "dct", "tv", "dictionary"}
         "nonlocal" filters groups of similar patches, and is what "auto" picks for images and
         volumes. "lowrank" goes on from there, for a little more quality at several times the cost.
-        "fast" gives up about 0.4 dB, and is several times as quick. All three use "wavelet" for
-        signals and for images under 20 pixels on a side. "wavelet" is translation-invariant,
-        locally adaptive shrinkage. "dct" filters sliding blocks of an image, or the whole spectrum
-        of a signal. "tv" minimises total variation, with a weight chosen by Stein's risk estimate.
-        "dictionary" codes patches by atoms learned from the noisy data.
+        "fast" gives up about 0.4 dB, and is several times as quick. For signals, all three blend
+        wavelets and spectrograms, and for images under 20 pixels on a side they use "wavelet".
+        That is translation-invariant, locally adaptive shrinkage. "dct" filters sliding blocks of
+        an image, or the whole spectrum of a signal. "tv" minimises total variation, with a weight
+        chosen by Stein's risk estimate. "dictionary" codes patches by atoms learned from the noisy
+        data.
     prior : Prior or callable, optional
         In place of `method`: one of `sparsesig.priors`, or your own ``f(noisy, sigma)``. That gets
         tiles in the layout and units of `data`, whose noise has been made white and even.

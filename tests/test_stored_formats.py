@@ -128,6 +128,7 @@ WRITERS = {
     "detections_signal.csv": partial(write_detections, (12,)),
     "detections_image.csv": partial(write_detections, (12, 18)),
     "detections_volume.csv": partial(write_detections, (15, 12, 18)),
+    "detections_with_fluxes.csv": partial(write_detections, (12, 18)),
     "detections_films.csv": write_detections_of_films,
     "spikes_image.csv": molecule(Gaussian((16, 16), 1.2), (5.25, 9.5)),
     "spikes_elliptic.csv": molecule(Gaussian((16, 16), (1, 1.5)), (5.25, 9.5), pixel_size=100),

@@ -177,7 +177,8 @@ def denoise(
         groups = _channel_groups(image, model, prior, mix_channels)
         if isinstance(image, Film):
             treatment = Treatment(model, prior, strength, groups, along)
-            return denoise_film(image, treatment, None if mixes else tiling, progress)
+            calms = isinstance(sigma, NoiseModel | None) if outliers is None else bool(outliers)
+            return denoise_film(image, treatment, None if mixes else tiling, calms, progress)
         if strength * model.sigma > 0 and not image.is_one_block(tiling):
             prior = prior._settled(lambda: in_noise_units(image.sample, model, strength))
         treatment = Treatment(model, prior, strength, groups, along)

@@ -56,7 +56,9 @@ def vetted_film_noise(
     return model, mix and not is_shared
 
 
-def denoise_film(film: Film, treatment: Treatment, tiling: Tiling | None, progress: bool) -> Any:
+def denoise_film(
+    film: Film, treatment: Treatment, tiling: Tiling | None, calms_pixels: bool, progress: bool
+) -> Any:
     """With a `tiling`, each frame is on its own."""
     if treatment.strength * treatment.model.sigma > 0:
         prior = treatment.prior._settled(partial(_typical_in_noise_units, film, treatment))
@@ -64,7 +66,7 @@ def denoise_film(film: Film, treatment: Treatment, tiling: Tiling | None, progre
     if tiling is not None:
         return film.map_frames(partial(_alone, treatment, tiling), "denoise", progress)
     windows = _WINDOWS[len(film.frame_shape)]
-    return film.map(_Together(treatment), windows, "denoise", progress)
+    return film.map(_Together(treatment, calms_pixels), windows, "denoise", progress)
 
 
 def _typical_in_noise_units(film: Film, treatment: Treatment) -> Array:
@@ -81,6 +83,7 @@ class _Together:
     """The work on a window of frames."""
 
     treatment: Treatment
+    calms_pixels: bool
 
     def __call__(self, block: Block) -> Array:
         treatment, stack = self.treatment, block.stack
@@ -95,7 +98,7 @@ class _Together:
             *(treatment.prepared(stack[:, t], of_frame(model, i)) for i, t in enumerate(used)),
             strict=True,
         )
-        together = replace(treatment, prior=FilmPrior(treatment.prior))
+        together = replace(treatment, prior=FilmPrior(treatment.prior, self.calms_pixels))
         result = together.denoised(np.stack(frames, axis=1), model)
         source = np.searchsorted(used, np.arange(len(is_new)), "right") - 1
         is_kept = np.stack(missing, axis=1)[:, source]

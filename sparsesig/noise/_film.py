@@ -57,6 +57,8 @@ def fit_film_noise(film: Footage, *, white: bool = False, between: bool = True) 
     fit = partial(fit_noise, layout=film.layout, white=white, maps=film.samples_whole_frames)
     between = between and len(film.frame_shape) > 1
     noise = FilmNoise(fit(as_planes(clips)))
+    if noise.model.sigma == 0:  # among so many blocks, a few may be free of noise by chance
+        noise = FilmNoise(fit(as_planes([clips[0][:, :1]])))
     if runs := [run for clip in clips if between for run in _steady_runs(clip, noise.model)]:
         noise = _compared(noise.model, runs, fit, is_real=not film.layout.is_complex)
         _logger.info("compared frames, and settled on: %s", noise.model)

@@ -25,6 +25,7 @@ from ._model import (
     variance_of,
 )
 from ._mosaic import mosaic_noise
+from ._noisy_pixels import with_noisy_pixels_calmed
 from ._outliers import lone_pixels
 from ._sampling import rounding_step, thinned
 from ._sinogram import RayNoise, ray_noise
@@ -72,5 +73,6 @@ __all__ = [
     "typical_variances",
     "unclipped",
     "variance_of",
+    "with_noisy_pixels_calmed",
     "without_markers",
 ]

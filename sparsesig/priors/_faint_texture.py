@@ -20,6 +20,8 @@ _SMOOTHING = 13  # spatial frequencies on a side, over which the power is averag
 # In standard errors of that average, above the noise: the floor at a slight and at a large excess.
 _FLOORS, _EXCESSES = (3.0, -0.8), (0.002, 0.04)
 _FLASH_WIDTHS, _CLEARLY = (27, 11, 5), 4.0  # in pixels, and in standard errors
+_SPECK = 5.0  # standard errors; there are more places for so small a flash
+_ENDS = slice(None, -1), slice(1, None)
 _BRIEF = 8  # frames, over which even a changing velocity is steady
 
 
@@ -41,8 +43,23 @@ def faint_flashes(removed: Array) -> Array:
                 )
         return found
 
-    frames = list(removed.reshape(-1, *removed.shape[2:]))
-    return np.reshape(map_threads(in_frame, frames), removed.shape)
+    specks = _specks(removed)
+    frames = list((removed - specks).reshape(-1, *removed.shape[2:]))
+    return specks + np.reshape(map_threads(in_frame, frames), removed.shape)
+
+
+def _specks(removed: Array) -> Array:
+    """Squares of 2x2 whose sum stands out, and is not mostly that of one noisy pixel."""
+    corners = [(..., rows, columns) for rows in _ENDS for columns in _ENDS]
+    a, b, c, d = (removed[corner] for corner in corners)
+    sums = a + b + c + d
+    is_speck = np.abs(sums) > 2 * _SPECK
+    four = np.array([part[is_speck] for part in (a, b, c, d)]) / sums[is_speck]
+    is_speck[is_speck] = four.max(axis=0) < 0.5
+    marks = np.zeros(removed.shape, bool)
+    for corner in corners:
+        marks[corner] |= is_speck
+    return removed * marks
 
 
 def faint_texture(removed: Array) -> Array:

@@ -1,12 +1,11 @@
 """A prior for frames, made into one for films."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from .._core.arrays import Array, Shape
 from .._core.motion import shifted, shots_of
 from .._patches.groups import Search
+from ..noise._internal import with_noisy_pixels_calmed
 from ._base import Gaps, Prior, Shrinkage
 from ._film_groups import fits_film_patches, search_in_rounds
 from ._grouped import LowRank, NonLocal
@@ -19,14 +18,15 @@ _CLEARLY = 7.0  # four standard errors of the median of one difference
 class FilmPrior(Prior):
     """For stacks of (channels, frames, *spatial). Each shot is steadied, and denoised apart."""
 
-    def __init__(self, prior: Prior) -> None:
-        self._prior = prior
+    def __init__(self, prior: Prior, calms_pixels: bool = False) -> None:
+        self._prior, self._calms_pixels = prior, calms_pixels
 
     @property
     def _mixes_channels(self) -> bool:  # type: ignore[override]
         return self._prior._mixes_channels
 
     def _denoise(self, noisy: Array) -> Array:
+        noisy = with_noisy_pixels_calmed(noisy) if self._calms_pixels else noisy
         grey = noisy[0] if self._mixes_channels else _brightness(noisy)
         shots = shots_of(grey, noise=1)
         return np.concatenate([self._steadied(noisy[:, s.frames], s.path) for s in shots], axis=1)
@@ -39,10 +39,7 @@ class FilmPrior(Prior):
         return shifted(self._prior._denoise_film(steady) + flicker, path)
 
     def _in_units(self, origin: Array, unit: float) -> Prior:
-        return FilmPrior(self._prior._in_units(origin[:, 0], unit))
-
-    def _settled(self, noisy: Callable[[], Array]) -> Prior:
-        return FilmPrior(self._prior._settled(noisy))
+        return FilmPrior(self._prior._in_units(origin[:, 0], unit), self._calms_pixels)
 
 
 def in_steady_film(prior: Prior, shape: Shape) -> Prior | None:

@@ -46,6 +46,13 @@ def test_a_flash_keeps_its_height_and_its_frame(shoot, rng, method):
     assert np.abs(np.delete(heights, 4)).max() < 7.5  # three times the noise of such a mean
 
 
+def test_a_flash_of_four_pixels_is_kept(shoot, rng):
+    film = shoot(8)
+    film[4, 40:42, 30:32] += 60
+    result = ss.denoise(rng.normal(film, 10), sigma=10, time_axis=0)
+    assert (result - film)[4, 40:42, 30:32].mean() > -15
+
+
 def test_repeated_frames_count_once_and_gaps_stay(shoot, rng):
     noisy = rng.normal(shoot(4), 10)
     noisy[1], noisy[2, 5:9, 5:9] = np.nan, np.nan
@@ -137,6 +144,18 @@ def test_a_faint_wide_flash_is_kept_and_a_flat_film_comes_out_flat(rng):
     result = ss.denoise(rng.normal(clean), sigma=1, time_axis=0)
     assert result[4, 16:48, 16:48].mean() > 0.3
     assert error(result[0], 0) < 0.08
+
+
+def test_a_noisy_pixel_is_calmed_and_a_blinking_spot_is_not(rng):
+    clean = np.zeros((10, 32, 32))
+    clean[::2, 8, 8] = 60
+    clean = ndimage.gaussian_filter(clean, (0, 0.7, 0.7))
+    noisy = rng.normal(clean)
+    noisy[:, 20, 20] *= 12
+    result = ss.denoise(noisy, sigma=ss.NoiseModel(offset=1), time_axis=0)
+    assert result[:, 20, 20].std() < 3
+    np.testing.assert_allclose(result[:, 8, 8], clean[:, 8, 8], atol=2.5)
+    assert ss.denoise(noisy, sigma=1, time_axis=0)[:, 20, 20].std() > 4
 
 
 def test_frames_show_mildly_correlated_noise(shoot, rng):

@@ -93,12 +93,13 @@ def _compared(
         # This has a frame's noise at a frame's intensity, and none of the texture that repeats.
         between = fit(shading + (first - second) * 0.5**0.5)
         share = _mean_variance(between, shading) / _mean_variance(within, shading)
-        if share < stillest / 2:  # that fit has found a corner without noise
+        # A far lower fit has found a corner without noise, unless the changes are coarse texture.
+        if share < stillest / 2 and (within.spectrum is None or stillest > _MUCH_REPEATS / 2):
             between, share = scaled(within, stillest**0.5), stillest
         if share < _TIGHTER:
             model = replaced(between, limits=within.limits, outliers=within.outliers)
     is_doubtful = model is not within and (within.spectrum is not None or _looks_white(first))
-    if is_doubtful and model.sigma > 0 and _is_shared(model, runs, share):
+    if is_doubtful and within.spectrum is None and _is_shared(model, runs, share):
         return FilmNoise(within, is_shared=True)
     if is_real:
         model = with_measured_spectrum(model, first, second, shading)
@@ -111,7 +112,7 @@ def _is_shared(model: NoiseModel, runs: list[Array], share: float) -> bool:
     early, late = (as_planes([run[:, [t]] for run in runs]) for t in (0, -1))
     change = partial(change_in, model, early, late, shading_of(early / 2 + late / 2))
     fine = change(0.5, fine=True)
-    return fine < 1 + (1 / share - 1) / 3 and change(0.5) > _MOVED * fine
+    return _TIGHTER < fine < min(1 + (1 / share - 1) / 3, 2) and change(0.5) > _MOVED * fine
 
 
 def _looks_white(frames: Array) -> bool:

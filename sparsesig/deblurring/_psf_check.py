@@ -19,6 +19,7 @@ _SMALL_ERROR = 0.4  # in energy; measured PSFs of real captures have up to this
 _ESTIMATE_ERROR = 0.08  # this and the last are from Levin's captures
 _GROSS_ERROR = 1.0
 _HIDDEN_NOISE = 4
+_CLEARLY_NOISIER, _MOST_RAISES = 2.0, 3
 _CLEARLY_SPARSER = 0.04  # in the logarithm of the gradients' L1 norm over their L2 norm
 _FEW_EDGES = -0.9  # below this, a few bright objects decide, and any linear filter rings round them
 _NEARLY_AS_SPARSE = 0.015
@@ -40,8 +41,20 @@ def checked_psf(
 ) -> Verdict:
     """For one channel with noise of this `variance`. Only `usable` pixels obey the model."""
     # An estimate was fitted to this very spectrum, which therefore hides its error.
-    if (error := psf_error(image, usable, psf, variance, _ESTIMATE_ERROR * is_estimate)) is None:
+    least, stated = _ESTIMATE_ERROR * is_estimate, variance
+    if (error := psf_error(image, usable, psf, variance, least)) is None:
         return Verdict(psf, 0.0)
+    # What a blur cannot have let through is noise, even if the flattest parts did not show it,
+    # as when they are clipped to black.
+    for _ in range(_MOST_RAISES):
+        if error.floor > (_CLEARLY_NOISIER if variance == stated else 1.1):
+            variance *= error.floor
+            error = psf_error(image, usable, psf, variance, least) or error
+    verdict = _verdict(image, usable, psf, variance, error)
+    return verdict._replace(variance=verdict.variance + variance - stated)
+
+
+def _verdict(image: Array, usable: Array, psf: Array, variance: float, error: PsfError) -> Verdict:
     spread = _GradientSpread(image, usable, psf.shape, variance)
     given = spread(psf)
     # Volumes are checked on too short a span of frequencies to tell how their power falls.
@@ -70,7 +83,9 @@ def checked_psf(
         allowed = _SMALL_ERROR if remedy == _TURNED else 0
         if found is None or found.energy > allowed:
             continue
-        if is_gross or not _is_less_likely(image, usable, rival, psf, variance, _CLEARLY_LIKELIER):
+        if is_gross or not _is_less_likely(
+            image, usable, rival, psf, variance, _HIDDEN_NOISE, _CLEARLY_LIKELIER
+        ):
             verdicts.append((own, Verdict(rival, found.variance, remedy)))
     if not verdicts:
         return Verdict(psf, error.variance)
@@ -82,17 +97,15 @@ def checked_psf(
 
 def _likelier_width(image: Array, usable: Array, psf: Array, variance: float) -> Verdict | None:
     """A smooth PSF has no zeros to give it away, but one too wide needs a scene of rising power."""
-    given = best = misfit(image, usable, psf, variance)
-    chosen = None
-    for scale in _NEAR_SCALES + _FAR_SCALES[:2]:
-        cost = misfit(image, usable, _narrowed(psf, scale), variance)
-        if cost > best - _LIKELIER:
-            break
-        chosen, best = scale, cost
-    if chosen is None or best > given - _CLEARLY_LIKELIER:
+    given, scales = misfit(image, usable, psf, variance), _NEAR_SCALES + _FAR_SCALES[:2]
+    if misfit(image, usable, _narrowed(psf, scales[0]), variance) > given - _LIKELIER:
         return None
+    costs = np.array([misfit(image, usable, _narrowed(psf, s), variance) for s in scales])
+    if costs.min() > given - _CLEARLY_LIKELIER:
+        return None
+    chosen = scales[int(np.argmax(costs < costs.min() + _LIKELIER))]
     rival = _narrowed(psf, chosen)
-    if _is_less_likely(image, usable, rival, psf, variance, 0):
+    if _is_less_likely(image, usable, rival, psf, variance, 2.5, 0):
         return None
     found = psf_error(image, usable, rival, variance)
     return (
@@ -101,10 +114,16 @@ def _likelier_width(image: Array, usable: Array, psf: Array, variance: float) ->
 
 
 def _is_less_likely(
-    image: Array, usable: Array, rival: Array, psf: Array, variance: float, margin: float
+    image: Array,
+    usable: Array,
+    rival: Array,
+    psf: Array,
+    variance: float,
+    factor: float,
+    margin: float,
 ) -> bool:
     """Well above the noise, since noise that was filtered, as by JPEG, falls like a scene."""
-    theirs, ours = (misfit(image, usable, p, _HIDDEN_NOISE * variance) for p in (rival, psf))
+    theirs, ours = (misfit(image, usable, p, factor * variance) for p in (rival, psf))
     return theirs > ours + margin
 
 

@@ -27,6 +27,7 @@ _FEWEST_PIXELS = 64**2  # fewer can look textured by chance
 _BLOCKS_IN_A_GLANCE = 2000
 _BLOCKS_PER_BIN = 8  # independent ones
 _MOST_CLIPPED = 0.8
+_CHANCE_TILT = 0.35
 _HARDLY_CLIPPED = 0.04
 _COARSE = 0.25  # a variance, over the squared mean, at which noise is far from Gaussian
 
@@ -145,6 +146,17 @@ def _peakiness(blocks: Blocks, level: Level) -> float:
     return 1.5 * max(float(-np.log(shares + 1e-4).mean()) - 1.35, 0)
 
 
+def _tilt(blocks: Blocks, level: Level) -> float:
+    """The logarithm of how far the measured blocks' power falls within their high frequencies."""
+    bands = frequencies_of(blocks.shape)
+    radii, chosen = bands.radii[bands.is_high], level.blocks[:: len(level.blocks) // 300 + 1]
+    power = np.mean(blocks.coefficients[chosen][:, bands.is_high] ** 2, axis=0)
+    is_lower = radii < np.median(radii)
+    if not (is_lower.any() and power.all()):
+        return 0.0
+    return math.log(power[is_lower].mean() / power[~is_lower].mean())
+
+
 def _curve(fit: ChannelFit, plain: bool) -> Curve | None:
     blocks, energies, members = fit.blocks, fit.energies, np.flatnonzero(fit.usable)
     # Clipping bends the mean as well as the variance, so blocks that escape it are preferred.
@@ -157,9 +169,12 @@ def _curve(fit: ChannelFit, plain: bool) -> Curve | None:
     ]
     if fit_curve(points, speckle=not plain) is None:
         return None
-    pairs = zip(points, levels, strict=True)
+    # Noise has one colour at every intensity, so a steeper fall than elsewhere is the scene's.
+    tilts = np.array([_tilt(blocks, v) for v in levels])
+    steeper = np.maximum(tilts - max(tilts.min(), 0) - _CHANCE_TILT, 0)
     points = [
-        point._replace(upper_error=point.upper_error + _peakiness(blocks, v)) for point, v in pairs
+        point._replace(upper_error=point.upper_error + _peakiness(blocks, v) + 2 * tilt)
+        for point, v, tilt in zip(points, levels, steeper, strict=True)
     ]
     curve = fit_curve(points, speckle=not plain)
     darkest, brightest = np.quantile(blocks.means[blocks.varied], [0.02, 0.98])

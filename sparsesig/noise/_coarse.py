@@ -6,15 +6,19 @@ from .._core.arrays import Array
 from .._core.channels import Layout
 from ._estimate import fit_noise
 from ._given import as_noise_model
-from ._model import NoiseModel, replaced
+from ._model import NO_LIMITS, NoiseModel, replaced
 
 
 def coarse_noise(stack: Array, layout: Layout) -> NoiseModel:
-    """A white model, in which a lone pixel is a small object and no outlier."""
+    """A white model, in which a lone pixel is a small object and no outlier.
+
+    It has no limits. A picture's pure black or white is meant so, and as a mere bound it would let
+    the result drift far beyond.
+    """
     model = as_noise_model(
         fit_noise(stack, layout, white=True, maps=False, sharp=True), stack.shape, layout
     )
-    return above_darkness(replaced(model, outliers=False), stack)
+    return above_darkness(replaced(model, outliers=False, limits=NO_LIMITS), stack)
 
 
 def above_darkness(model: NoiseModel, stack: Array) -> NoiseModel:

@@ -103,3 +103,9 @@ def test_tiles_leave_no_seam_and_dask_agrees(monkeypatch):
 def test_wrong_arguments_are_named(shape, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         ss.upscale(np.ones(shape), **options)
+
+
+def test_pure_black_and_white_are_values_and_not_bounds():
+    fine = data.logo()[100:180, 100:180, :3].astype(float)
+    found = ss.upscale(fine.reshape(40, 2, 40, 2, 3).mean(axis=(1, 3)).round(), 2, channel_axis=-1)
+    assert np.std(found - fine) < 4

@@ -9,6 +9,7 @@ import sparsesig as ss
 from sparsesig.deblurring import airy_psf, disc_psf, gaussian_psf, motion_psf
 from sparsesig.deblurring._blurs import framed_blur
 from sparsesig.deblurring._light import from_light, light_slope, to_light
+from sparsesig.deblurring._psf_check import checked_psf
 
 SCENE = data.camera()[90:186, 190:286].astype(float)
 PSF = gaussian_psf(1.4)
@@ -169,3 +170,10 @@ def test_very_bright_stars_get_no_rings_and_keep_their_right_psf():
     rng, psf, sky = np.random.default_rng(3), gaussian_psf(1.5), np.full((96, 96), 20.0)
     sky[*rng.integers(8, 88, (2, 15))] += 1e5 * 10 ** rng.uniform(-1.5, 0, 15)
     assert ss.deblur(rng.normal(ndimage.convolve(sky, psf), 2), psf).min() > 0
+
+
+def test_noise_that_the_flat_parts_hide_is_read_beyond_the_blur(rng):
+    y = captured(rng, PSF, sigma=3)
+    verdict = checked_psf(y, np.ones(y.shape, bool), PSF, 0.5, is_estimate=False)
+    assert verdict.remedy is None
+    assert 0.5 + verdict.variance == pytest.approx(9, rel=0.2)

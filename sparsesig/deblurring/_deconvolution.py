@@ -20,6 +20,7 @@ _logger = logging.getLogger(__name__)
 
 _TILE_PIXELS = {1: 1 << 22, 2: 1 << 20, 3: 1 << 22}  # by the number of spatial axes
 _LONGEST_CONTEXT = 32
+_LEAST_NOISE = 0.003  # of the spread, about that of rounding to 8 bits; the check raises it
 _CHECKED_SIDE = {2: 256, 3: 48}
 
 
@@ -34,6 +35,11 @@ class Deconvolution:
 
     def checked(self, image: Image, backs_off: bool, is_estimate: bool) -> "Deconvolution":
         """With the PSF held against the data. Signals have too free a spectrum for that."""
+        if len(image.shape) > 1 and backs_off and self._may_hide_noise():
+            least = (_LEAST_NOISE * float(np.nanstd(image.most_detailed_part(64).stack))) ** 2
+            if least > 0:
+                noisy = replace(self, model=replaced(self.model, offset=least))
+                return noisy.checked(image, backs_off, is_estimate)
         if len(image.shape) == 1 or not self.model.sigma:
             return self
         block = image.most_detailed_part(
@@ -41,7 +47,8 @@ class Deconvolution:
         )
         model = cropped(self.model, block.box)
         y, noise = self._measured(block)
-        usable = (y > noise.limits[0]) & (y < noise.limits[1]) & ~lone_pixels(block.stack, model)
+        # Unlike a saturated pixel, a black one is near its true value, and may be most of a scene.
+        usable = (y < noise.limits[1]) & ~lone_pixels(block.stack, model)
         if not all(channel.any() for channel in usable):
             return self
         y, count = fill_smoothly(y, ~usable), len(self.psfs)
@@ -74,6 +81,10 @@ class Deconvolution:
             )
         psfs = np.array([verdict.psf for verdict in verdicts])
         return replace(self, psfs=psfs, model=replaced(self.model, offset=offset))
+
+    def _may_hide_noise(self) -> bool:
+        """Strokes on a clipped ground look like a clean drawing, which a blurred one never is."""
+        return not self.model.sigma and bool(np.isfinite(self.model.limits).any())
 
     def with_prior_by_evidence(self, image: Image) -> "Deconvolution":
         if not (self.model.sigma or self.model.signal_dependent):

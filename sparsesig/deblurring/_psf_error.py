@@ -19,6 +19,7 @@ from .._core.threads import single_threaded_blas
 _MOST_FREQUENCIES = 8000
 _FEWEST_FREQUENCIES = 500
 _TAIL = 3  # of the likelihood; the peaks of a periodic texture must not count for much
+_GAUSSIAN_FLOOR = 0.79  # the share of a Gaussian noise's power that a fit with this tail finds
 _LEAST_EVIDENCE = 0.002  # log-likelihood gained for each frequency
 _LEAST_BEND = 0.1
 _ALLOWANCE = 2.5  # the error gathers at edges, so it does the harm of stronger white noise
@@ -61,7 +62,7 @@ def psf_error(
         error *= exact.cost - inexact.cost > _LEAST_EVIDENCE + 4 / len(spectra.data)
     error = max(error, least * energy)
     typical = error * float(np.median(inexact.scene)) * variance
-    floor = math.exp(inexact.parameters[-1])
+    floor = math.exp(inexact.parameters[-1]) / _GAUSSIAN_FLOOR
     is_strained = inexact.parameters[1] < _LEAST_BEND or error > energy
     return PsfError(error / energy, _ALLOWANCE**2 * typical, floor, bool(is_strained))
 

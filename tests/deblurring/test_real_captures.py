@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage, signal
 from skimage import color, data
 
@@ -177,3 +178,12 @@ def test_noise_that_the_flat_parts_hide_is_read_beyond_the_blur(rng):
     verdict = checked_psf(y, np.ones(y.shape, bool), PSF, 0.5, is_estimate=False)
     assert verdict.remedy is None
     assert 0.5 + verdict.variance == pytest.approx(9, rel=0.2)
+
+
+def test_blurred_print_on_clipped_black_is_not_taken_for_exact(rng):
+    page, font = Image.new("L", (120, 120)), ImageFont.load_default(24)
+    for i, (row, column) in enumerate(np.ndindex(6, 6)):
+        ImageDraw.Draw(page).text((20 * column, 20 * row), str(i % 10), 255, font, stroke_width=1)
+    scene, psf = np.array(page, float), gaussian_psf(1.1)
+    y = captured(rng, psf, scene - 10, 3).clip(0, 255).round()
+    assert error(ss.deblur(y, psf), scene) < 0.8 * error(y, scene)

@@ -187,13 +187,13 @@ def test_a_picture_that_is_all_lawn_draws_a_warning_and_the_level_is_the_remedy(
     assert np.std(ss.denoise(noisy, sigma=2) - lawn) < 2.02
 
 
-def test_bright_strokes_on_black_are_not_shot_noise(rng):
+def test_bright_strokes_on_black_are_not_shot_noise():
     page, font = Image.new("L", (180, 180)), ImageFont.load_default(24)
     for i, (row, column) in enumerate(np.ndindex(9, 9)):
         ImageDraw.Draw(page).text(
             (20 * column, 20 * row), str(7 * i % 10), 255, font, stroke_width=1
         )
     strokes = ndimage.gaussian_filter(np.array(page, float), 0.5)
-    noisy = rng.normal(strokes, 3).clip(0, 255).round()
+    noisy = np.random.default_rng(1).normal(strokes, 3).clip(0, 255).round()
     assert ss.estimate_noise(noisy).sigma == pytest.approx(3, rel=0.3)
     assert np.std(ss.denoise(noisy) - strokes) < np.std(noisy - strokes)

@@ -32,7 +32,7 @@ def add_command(commands: Any) -> None:
     add("--n-angles", type=count, metavar="N", help="for ellipses (12) or a template (1)")
     add("--rim", type=nonnegative, help="for ellipses, as in sparsesig.detection.ellipses")
     add("--scales", type=lengths, help="for a template, as in 0.8,1,1.25")
-    add("--dark", action="store_true", help="look for their negatives")
+    add("--dark", action="store_true", help="look for objects darker than their background")
     add = parser.add_argument_group("search").add_argument
     add("--channel-weights", type=numbers, metavar="W,W,...", help="as in 1,-0.5,-0.5 for red")
     add("--within", type=Path, metavar="FILE", help="not zero where objects may have their centres")

@@ -96,7 +96,8 @@ def detect(
         True where objects may have their centres. Clutter is measured there only, so give the
         region to search, such as the water, rather than the objects' own pixels.
     dark : bool
-        Look for the negatives of the atoms. Amplitudes are then negative.
+        Look for objects that are darker than their background, which are the negatives of the
+        atoms. Amplitudes are then negative. By default, objects are taken to be bright.
     outliers : bool, optional
         Replace hot and dead pixels by their surroundings. By default they are, unless `lam` is
         given or the atoms are as narrow as a pixel.
@@ -128,6 +129,8 @@ def detect(
     -----
     ConvergenceWarning
         If the sparse code of a tile does not meet its tolerance.
+    UserWarning
+        If neither `atoms` nor `dark` is given, and the objects seem to be dark.
 
     Notes
     -----

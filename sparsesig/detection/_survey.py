@@ -12,7 +12,7 @@ from ._atoms import Atoms, bodies, gaussians
 from ._bodies import find_bodies, least_height
 from ._outlines import Outlines, evidence_for, settled
 from ._rays import profiles, quantile
-from ._scale_space import Coarse, blobness, blur_gain, blurred, peaks
+from ._scale_space import Coarse, binned, blobness, blur_gain, blurred, local_mean, peaks
 from ._scene import Patch
 from ._spot_shape import spot_covariance, weighted_median
 
@@ -29,6 +29,9 @@ _APART = 0.8  # the support of objects that are not pressed together
 _TRIAL_SIDE = {1: 200, 2: 20, 3: 10}  # in radii
 _FEWEST_BODIES = 5
 _SMALLEST_BODY = 2.5  # its radius in pixels
+# Judgements, tried on scikit-image's and OpenCV's sample pictures and on their negatives.
+_LOPSIDED, _OUTVOTED = 2.0, 1.25  # dark over bright, in energy and in votes
+_BACKGROUND = 1 / 8  # the std of its blur, as a share of each side
 
 
 class _Blobs(NamedTuple):
@@ -51,10 +54,7 @@ def survey(sample: list[Patch], noise: float) -> Atoms | None:
     """One atom that stands for the most prominent kind of object, if any stands out of `noise`."""
     if not sample:
         return None
-    # In units of the range, single precision serves any image.
-    unit = max(float(np.ptp(patch.values)) for patch in sample)
-    noise = max(noise, *(30 * patch.rounding for patch in sample), 1e-5 * unit) / unit
-    sample = [_rescaled(patch, unit) for patch in sample]
+    sample, noise = _in_units_of_range(sample, noise)
     aspect = _aspect(sample, noise)
     if (blobs := _prevailing(sample, aspect, noise)) is None:
         return None
@@ -68,6 +68,38 @@ def survey(sample: list[Patch], noise: float) -> Atoms | None:
         return bodies(np.maximum(2 * radii, 1), ndim=len(radii))
     images = [sample[index].values for index in blobs.windows]
     return gaussians(spot_covariance(images, outlines.centres, radii)[None], is_elastic=True)
+
+
+def has_dark_objects(sample: list[Patch], noise: float) -> bool:
+    """Whether most of what departs from the background lies below it, and in the clearer blobs."""
+    below, above = sum((_departures(patch) for patch in sample), np.zeros(2))
+    if below <= _LOPSIDED * above:
+        return False
+    sample, noise = _in_units_of_range(sample, noise)
+    negatives = [patch._replace(values=1 - patch.values) for patch in sample]
+    aspect = _aspect(sample, noise)
+    bright, dark = (_prevailing(patches, aspect, noise) for patches in (sample, negatives))
+    if dark is None or bright is None:
+        return dark is not None
+    return bool(dark.votes.sum() > _OUTVOTED * bright.votes.sum())
+
+
+def _departures(patch: Patch) -> Array:
+    """The energy below and above the background, which is where most pixels lie."""
+    shape = np.array(patch.values.shape)
+    values, factors = binned(patch.values, shape // 256)
+    searched = binned(patch.searched.astype(np.float32), factors).values
+    smooth = local_mean(values, searched, np.maximum(_BACKGROUND * shape / factors, 1))
+    rest = (values - smooth)[searched > 0].astype(float)
+    rest -= np.median(rest)
+    return np.array([np.sum(rest.clip(max=0) ** 2), np.sum(rest.clip(min=0) ** 2)])
+
+
+def _in_units_of_range(sample: list[Patch], noise: float) -> tuple[list[Patch], float]:
+    """In these, single precision serves any image."""
+    unit = max(float(np.ptp(patch.values)) for patch in sample)
+    noise = max(noise, *(30 * patch.rounding for patch in sample), 1e-5 * unit) / unit
+    return [_rescaled(patch, unit) for patch in sample], noise
 
 
 def _rescaled(patch: Patch, unit: float) -> Patch:

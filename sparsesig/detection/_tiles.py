@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from .._core.arrays import Array
 from .._core.checks import as_choice, as_positive
 from .._core.tiling import Tile, tiles
+from .._core.warnings import warn
 from ..operators._internal import require_fit
 from ._atoms import HALF_WIDTH, Atoms, spots
 from ._background import reach_of
@@ -20,7 +21,7 @@ from ._result import Detections
 from ._rows import Rows
 from ._scene import Patch, Scene, View
 from ._search import Settings, Table, search
-from ._survey import survey
+from ._survey import has_dark_objects, survey
 from ._threshold import estimate_lam, false_alarm_deviations, sample_of
 
 _logger = logging.getLogger(__name__)
@@ -57,6 +58,11 @@ def estimate_settings(
     if outliers and (coder is None or coder.atoms.opaque):
         sample = [sensor.without_outliers(patch) for patch in sample]
     if atoms is None:
+        if not scene.view.dark and has_dark_objects(sample, sensor.white):
+            warn(
+                "the objects seem darker than their background, but bright ones are counted: pass "
+                "dark=True (--dark) to count the dark ones, or give atoms if bright ones are meant"
+            )
         atoms = _surveyed(sample, sensor.white, ndim)
         coder = None if atoms._are_bodies else Coder(atoms)
 

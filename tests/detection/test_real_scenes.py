@@ -188,3 +188,18 @@ def test_a_spacing_adds_columns_in_micrometres(rng):
     (row,) = ss.detect(image, spots([(1, 4)])).to_array(spacing=(2, 0.5))
     assert (row["row_um"], row["column_um"]) == pytest.approx((40, 15), abs=0.1)
     assert row["length_um"] == pytest.approx(row["width_um"]) == 2 * row["width"]
+
+
+def test_dark_objects_are_pointed_out_and_then_counted(rng):
+    discs = np.hypot(ROWS % 40 - 20, COLUMNS % 40 - 20) < 7
+    image = rng.normal(200 + COLUMNS / 2 - 80 * ndimage.gaussian_filter(1.0 * discs, 1), 2)
+    with pytest.warns(UserWarning, match="dark=True"):
+        ss.detect(image)
+    # None of these may warn.
+    assert len(ss.detect(image, dark=True)) == len(ss.detect(-image)) == 9
+    ss.detect(image, SPOT)
+
+
+def test_the_gaps_between_bright_objects_are_not_taken_for_dark_ones(rng):
+    discs = np.hypot(ROWS % 20 - 9.5, COLUMNS % 20 - 9.5) < 8
+    assert len(ss.detect(rng.normal(ndimage.gaussian_filter(1.0 * discs, 0.7), 0.03))) == 36

@@ -14,7 +14,7 @@ from .._core.checks import as_integer
 from .._core.threads import map_threads, single_threaded_blas, using_workers
 from .._core.warnings import warn
 from ._blur_evidence import Spectrum
-from ._kernel_fit import KernelFit
+from ._kernel_fit import KernelFit, main_pieces
 from ._region import most_detailed_part, most_detailed_plane, reduced
 
 _logger = logging.getLogger(__name__)
@@ -31,6 +31,9 @@ _FLOORS = 0.22, 0.11  # of the kernel's usual height, on coarse levels and on th
 _SOFTNESS = 0.5  # pixels
 _LEAST_EVIDENCE, _LEAST_EVIDENCE_EACH = 40, 0.004  # in nats, and for each frequency
 _MOST_CONTRAST = 3  # the range of the sharp scene over the picture's
+# Judgements, tried on such blurs of OpenCV's sample pictures and of scikit-image's print.
+_CORE_FLOOR = 0.7  # of the kernel's usual height
+_MOST_ADDED_CONTRAST = 1.1  # by the rest of the kernel; that of a good one added up to 1.08
 
 
 def estimate_psf(
@@ -61,6 +64,12 @@ def estimate_psf(
     ndarray
         The `psf` for `deblur`: of odd sizes, with a sum of 1, and with its centre of mass in the
         middle. It is ``[[1.0]]`` if the image shows no blur that can be told from its scene.
+
+    Warns
+    -----
+    UserWarning
+        If faint parts of the PSF were dropped because they would make the result overshoot. What
+        is left is then uncertain too.
 
     Notes
     -----
@@ -146,18 +155,31 @@ def _best_kernel(plane: Array, longest: int) -> Array | None:
     _logger.debug("evidence %.0f for a PSF of %s", evidence, kernel.shape)
     if evidence < max(_LEAST_EVIDENCE, _LEAST_EVIDENCE_EACH * len(spectrum)):
         return None
-    return kernel if _is_plausible(kernel, judged) else None
+    return _plausible_part(kernel, judged, reach)
 
 
-def _is_plausible(kernel: Array, plane: Array) -> bool:
+def _plausible_part(kernel: Array, plane: Array, reach: int) -> Array | None:
     """Patterns and pixel art have troughs in their spectra too, which a kernel can imitate.
 
-    It then leaves most light in one pixel, or implies light that the picture never shows.
+    It then leaves most light in one pixel, or implies light that the picture never shows. A true
+    blur can also gain faint lobes from a pattern, and then it is they that imply such light.
     """
     if min(kernel.sum(axis=0).max(), kernel.sum(axis=1).max()) > 0.5:
-        return False
-    scene = KernelFit(plane, kernel).scene[: plane.shape[0], : plane.shape[1]]
-    return _range(scene) < _MOST_CONTRAST * _range(plane)
+        return None
+    if (contrast := _scene_range(plane, kernel)) >= _MOST_CONTRAST * _range(plane):
+        return None
+    core = _centred(main_pieces(kernel, _CORE_FLOOR), reach)
+    if contrast <= _MOST_ADDED_CONTRAST * _scene_range(plane, core):
+        return kernel
+    warn(
+        "the estimated PSF had faint lobes that may be the scene's own pattern, so only its core "
+        "is kept, and may be wrong too: check the result, and give a psf or crop anew if it rings"
+    )
+    return core
+
+
+def _scene_range(plane: Array, kernel: Array) -> float:
+    return _range(KernelFit(plane, kernel).scene[: plane.shape[0], : plane.shape[1]])
 
 
 def _draft(pyramid: list[Array], reach: int, start: int) -> Array:

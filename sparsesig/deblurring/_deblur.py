@@ -94,7 +94,8 @@ def deblur(
     Warns
     -----
     UserWarning
-        If the PSF has a pedestal, is off centre, or does not fit the data.
+        If the PSF has a pedestal, is off centre, or does not fit the data; or if an estimated one
+        is in doubt.
 
     Notes
     -----

@@ -75,7 +75,7 @@ class KernelFit:
         gram = _around_origin(self._image(power), 2 * reach)
         target = _around_origin(self._image((edges.conj() * fft.rfft2(slopes)).sum(axis=0)), reach)
         if (kernel := _nonnegative_solution(gram, target, self.kernel)).any():
-            self.kernel = _main_pieces(kernel, floor)
+            self.kernel = main_pieces(kernel, floor)
 
     def _fill(self, prediction: Array) -> None:
         self._canvas = np.where(self._known, self._canvas, self._image(prediction))
@@ -138,7 +138,7 @@ def _nonnegative_solution(gram: Array, target: Array, start: Array) -> Array:
     return kernel
 
 
-def _main_pieces(kernel: Array, floor: float) -> Array:
+def main_pieces(kernel: Array, floor: float) -> Array:
     """The connected parts that carry weight, each with its rim, scaled to a sum of 1."""
     touching = np.ones((3, 3), bool)
     usual = np.sum(kernel**2) / kernel.sum()  # not the peak, where the hand may have rested

@@ -104,3 +104,12 @@ def test_deblur_returns_a_sharp_picture_as_it_is_and_says_so():
 def test_signals_and_volumes_need_a_psf(values):
     with pytest.raises(ValueError, match="give a psf"):
         ss.deblur(values)
+
+
+def test_lobes_that_come_from_a_pattern_are_dropped_with_a_warning():
+    truth = ss.deblurring.motion_psf(9, angle=70)
+    photo = shot(data.brick()[:184, :184].astype(float), truth, 2)
+    with pytest.warns(UserWarning, match="only its core"):
+        psf = estimate_psf(photo)
+    assert likeness(psf, truth) > 0.8
+    assert max(psf.shape) < 20  # with its lobes, it is 51 pixels long

@@ -27,6 +27,7 @@ from ._model import (
 from ._mosaic import mosaic_noise
 from ._noisy_pixels import with_noisy_pixels_calmed
 from ._outliers import lone_pixels
+from ._records import room_for_white_noise
 from ._sampling import rounding_step, thinned
 from ._sinogram import RayNoise, ray_noise
 from ._stabilise import Stabiliser
@@ -64,6 +65,7 @@ __all__ = [
     "of_frame",
     "ray_noise",
     "replaced",
+    "room_for_white_noise",
     "rounding_step",
     "scaled",
     "shot_noise",

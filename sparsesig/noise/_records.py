@@ -26,6 +26,7 @@ _MOST_JUST_ABOVE = 0.7  # frames, for each in a pause
 _LEAST_SCATTER, _MOST_SCATTER = 0.17, 0.42  # steady noise has 0.25, tones less, and events more
 _FINER = 4
 _LEAST_COLOUR = 4.0  # the ratio of a floor's high parts to its low ones
+_PLATEAU = 2.0  # the most by which a quarter of the bands differ, if they lie on one floor
 
 
 class Floor(NamedTuple):
@@ -40,6 +41,25 @@ def white_floor(record: Array) -> Floor | None:
         return None
     variance = float(np.quantile(np.median(power, axis=0), 0.4) / math.log(2))
     return Floor(variance, bool(variance < _FLAT * np.quantile(power, 0.15) / -math.log(0.85)))
+
+
+def room_for_white_noise(record: Array, variance: float) -> float:
+    """The share of `variance` that the quietest band holds, if that is clearly too little; else 1.
+
+    White noise is in every band. Hiss that has passed a filter is not, but leaves a plateau.
+    """
+    if len(record) < 512:
+        return 1.0
+    wide, narrow = (_spectrogram(record, np.hanning(n + 2)[1:-1]) for n in (64, 128))
+    if min(len(wide), len(narrow)) < 7:
+        return 1.0
+    quietest = float(wide.mean(axis=0).min())
+    if quietest * math.exp(3 / math.sqrt(len(wide))) >= variance / 2:  # three standard errors
+        return 1.0
+    floors = np.sort(np.quantile(narrow, 0.3, axis=0))
+    quarter = len(floors) // 4
+    has_plateau = np.any(floors[quarter:] < _PLATEAU * floors[:-quarter])
+    return 1.0 if has_plateau else quietest / variance
 
 
 def coloured_floor(record: Array) -> Array | None:

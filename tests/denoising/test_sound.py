@@ -120,3 +120,16 @@ def test_a_blurred_decay_is_not_drawn_into_windows():
     decay = (t >= 200) * 4000 * np.exp(-(t - 200) / 50) + 2
     counts = np.random.default_rng(1).poisson(ndimage.convolve1d(decay, psf))
     assert np.std((ss.deblur(counts, psf) - decay)[220:]) < 20
+
+
+def test_a_signal_like_noise_loses_no_more_than_its_quietest_band_holds(rng):
+    bands = [0, 0.1, 0.3, 0.6, 0.85, 0.9, 1], [30, 30, 4, 0.7, 0.2, 0, 0]
+    clean = np.convolve(rng.normal(size=3000), signal.firwin2(101, *bands), "valid")
+    with pytest.warns(UserWarning, match="quietest band.*sigma="):
+        result = ss.denoise(rng.normal(clean, 0.05))
+    assert np.std(result - clean) < 0.052
+
+
+def test_hiss_behind_an_antialiasing_filter_is_still_removed(rng):
+    hiss = signal.sosfiltfilt(signal.butter(8, 0.85, output="sos"), rng.normal(0, 0.2, len(T)))
+    assert np.std(ss.denoise(CHIRP[:3000] + hiss[:3000]) - CHIRP[:3000]) < 0.12

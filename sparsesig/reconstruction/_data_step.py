@@ -98,7 +98,7 @@ class DataStep:
         inverse = partial(spectral_product, nearby, factors)
         if weights is None:
             return self._solve(
-                lambda u: add_scaled(self.A._forward(self.adjoint(u)), shift, u),
+                lambda u: add_scaled(self._outer_product(u), shift, u),
                 residual,
                 inverse,
                 slack,
@@ -111,11 +111,16 @@ class DataStep:
         if self._last is not None:
             self._last = self._last * known
         return self._solve(
-            lambda u: known * self.A._forward(self.adjoint(u)) + noise * u,
+            lambda u: known * self._outer_product(u) + noise * u,
             known * residual,
             lambda u: trust * inverse(trust * u),
             slack,
         )
+
+    def _outer_product(self, u: Array) -> Array:
+        if self._outer:
+            return spectral_product(self._outer, self._outer.values, u)
+        return self.A._forward(self.adjoint(u))
 
     def _solve(
         self, matrix: Map, target: Array, preconditioner: Map | None = None, slack: float = 0.0

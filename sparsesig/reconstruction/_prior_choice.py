@@ -31,6 +31,8 @@ def prior_by_evidence(terms: Iterable[DataTerm], general: Prior) -> Prior:
     """`terms` are of windows of an image. A picture with dark detail pays only for a glance."""
     bright = []
     for term in terms:
+        if _pixels(term) > _MOST_UNKNOWNS:
+            return general
         above, below = _bright_and_dark_shares(term)
         if above > _MOST_BRIGHT or below > _MOST_DARK * above + 1e-3:
             return general

@@ -105,8 +105,13 @@ class Restoration:
             stack = np.where(term.gaps.missing, np.nan, term.layout.to_channels(term.y))
             start = term.layout.from_channels(from_half_size(stack, _filled))
         if start is None and term.is_light:
-            level = WARM_LEVEL if term.saturated is None else FIRST_LEVEL
-            return rounds(term, prior, richardson_lucy(term), level)
+            start = richardson_lucy(term)
+            if term.saturated is not None:
+                return rounds(term, prior, start, FIRST_LEVEL)
+            # A volume never settles, as the prior goes on wearing down what the blur hides. On
+            # simulations, waiting gained up to 1 dB in pictures, and nothing on average in volumes.
+            is_volume = term.layout.to_channels(start).ndim > 3
+            return rounds(term, prior, start, WARM_LEVEL, waits=not is_volume)
         if start is None:
             return rounds(term, prior, smooth_fit(term), FIRST_LEVEL)
         return rounds(term, prior, start, WARM_LEVEL)

@@ -70,7 +70,9 @@ class Alternation:
         self._lookahead = extrapolate(ahead, self.fitted, self._acceleration - 1)
 
 
-def rounds(term: DataTerm, prior: Prior, start: Array, first_level: float) -> Iterator[Round]:
+def rounds(
+    term: DataTerm, prior: Prior, start: Array, first_level: float, *, waits: bool = True
+) -> Iterator[Round]:
     """The level falls from the contrast to the noise, and waits while the image still moves."""
     # Sources that were gathered out of a blur must not set the pace for the rest of the scene.
     brightest = term.y.max() if term.is_light else None
@@ -99,7 +101,7 @@ def rounds(term: DataTerm, prior: Prior, start: Array, first_level: float) -> It
         yield Round(estimate, movement, done)
         if done == 1:
             return
-        pace = max((_STILL / max(movement, _STILL)) ** 2, _SLOWEST_FALL)
+        pace = max((_STILL / max(movement, _STILL)) ** 2, _SLOWEST_FALL) if waits else 1
         done = min(done + 1.0001 * pace / (_FEWEST_ROUNDS - 1), 1)
 
 

@@ -77,7 +77,7 @@ def misfit(image: Array, usable: Array, psf: Array, variance: float) -> float:
 
 def _spectra(image: Array, usable: Array, psf: Array, variance: float) -> _Spectra | None:
     """Differences and a taper keep the strong low frequencies from leaking into the others."""
-    from scipy import ndimage, signal
+    from scipy import ndimage
 
     shape = tuple(n - 1 for n in image.shape)
     inner = tuple(slice(n) for n in shape)
@@ -88,7 +88,10 @@ def _spectra(image: Array, usable: Array, psf: Array, variance: float) -> _Spect
         window = ndimage.minimum_filter(usable, 9)[inner].astype(np.float32)
         window = ndimage.uniform_filter(window, 7)
     for axis, n in enumerate(shape):
-        window *= signal.windows.tukey(n + 2, 0.5)[1:-1].reshape(-1, *[1] * (len(shape) - 1 - axis))
+        # Tukey's window, by formula: importing scipy.signal takes longer than a small deblurring.
+        from_edge = np.minimum(np.arange(1, n + 1), np.arange(n, 0, -1)) / (n + 1)
+        taper = np.sin(2 * np.pi * np.minimum(from_edge, 0.25)) ** 2
+        window *= taper.reshape(-1, *[1] * (len(shape) - 1 - axis))
     if (energy := float(np.sum(window**2))) < _FEWEST_FREQUENCIES:
         return None
     values = (np.where(usable, image - image[usable].mean(), 0) / variance**0.5).astype(np.float32)

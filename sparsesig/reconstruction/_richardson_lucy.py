@@ -27,7 +27,8 @@ def richardson_lucy(term: DataTerm) -> Array:
     inertia = _INERTIA * exposure.max()
     x = previous = np.full_like(black, max(light.sum() / exposure.sum(), _DIM))
     for count in range(_ITERATIONS):
-        ahead, previous = x * (x / previous) ** min(count / (count + 3), _MOST_MOMENTUM), x
+        momentum = min(count / (count + 3), _MOST_MOMENTUM)
+        ahead, previous = x * np.exp(momentum * np.log(x / previous)), x  # quicker than a power
         ratios = light / np.maximum(A._forward(ahead), 100 * _DIM)
         if term.saturated is not None:
             ratios = np.where(term.saturated, np.maximum(ratios, 1), ratios)

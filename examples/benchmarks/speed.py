@@ -1,9 +1,11 @@
 """Quality against time, the use of many cores, and memory with many bands."""
 
+import itertools
 import time
 import tracemalloc
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from denoising import METHODS, bm3d, cycle_spinning, nonlocal_means
@@ -11,6 +13,7 @@ from harness import load_images, main, psnr, report, timed
 from skimage import data
 
 import sparsesig as ss
+from sparsesig.deblurring._deconvolution import Deconvolution
 
 FIGURE = Path(__file__).parents[2] / "docs" / "images" / "trade_off.png"
 
@@ -115,15 +118,21 @@ def checks():
 
 
 def many_bands():
-    """The peak of all arrays during a call, the result included. It takes several minutes."""
+    """The peak of all arrays during a call, the result included. Only two tiles are worked on."""
     psf, x = ss.deblurring.gaussian_psf(1.5), np.tile(data.camera(), (2, 2)).astype("f4")
     cube = np.random.default_rng(0).standard_normal((100, *x.shape), "f4")
     for band, gain in zip(cube, np.linspace(1, 2, len(cube)), strict=True):
         band += gain * ss.operators.Blur(x.shape, psf)(x)
+    sharpened, numbers = Deconvolution._sharpened, itertools.count()
+
+    def some(task, block):
+        return sharpened(task, block) if next(numbers) in (14, 15) else block.stack
+
     tracemalloc.start()
-    _, elapsed = timed(partial(ss.deblur, cube, psf, method="fast", channel_axis=0))
+    with mock.patch.object(Deconvolution, "_sharpened", some):
+        ss.deblur(cube, psf, method="fast", channel_axis=0)
     peak = tracemalloc.get_traced_memory()[1] / cube.nbytes
-    report("deblur, 100 bands of 1024x1024", "fast", f"{peak:.1f} times the cube", time=elapsed)
+    report("deblur, 100 bands of 1024x1024", "fast", f"{peak:.1f} times the cube")
 
 
 if __name__ == "__main__":

@@ -143,45 +143,62 @@ def map_threads(
     The caller works too, so Ctrl-C or an error stops the run once the items in hand are done.
     No more than `at_once` are in hand; the other workers help with the loops inside them.
     """
-    results: list[Any] = [None] * len(items)
-    waiting = list(reversed(range(len(items))))
-    lock, helpers = threading.Lock(), list[Future[None]]()
-    team = _team.get() or _Team(worker_count())
-    blas_limit = single_threaded_blas if _blas_is_limited.get() else nullcontext
+    return _Loop(function, items, on_done, at_once).run()
 
-    def take() -> int | None:
-        with lock:
-            while len(helpers) + 1 < min(len(waiting), at_once) and team.borrow():
-                helpers.append(_state.pool.offer(assist))
-                helpers[-1].add_done_callback(lambda _: team.change(1))
-            return waiting.pop() if waiting else None
 
-    def work() -> None:
-        token = _team.set(team)
+class _Loop:
+    """One `map_threads`. As closures, these methods would form a cycle that kept large arrays."""
+
+    def __init__(
+        self,
+        function: Callable[[Any], Any],
+        items: Sequence[Any],
+        on_done: Callable[[], object] | None,
+        at_once: int,
+    ) -> None:
+        self._function, self._items, self._on_done = function, items, on_done
+        self._results: list[Any] = [None] * len(items)
+        self._waiting, self._at_once = list(reversed(range(len(items)))), at_once
+        self._lock, self._helpers = threading.Lock(), list[Future[None]]()
+        self._team = _team.get() or _Team(worker_count())
+        self._blas_limit = single_threaded_blas if _blas_is_limited.get() else nullcontext
+
+    def run(self) -> list[Any]:
         try:
-            while (index := take()) is not None:
-                results[index] = function(items[index])
-                if on_done is not None:
-                    with lock:
-                        on_done()
+            self._work()
+        finally:
+            self._team.change(1)  # while this thread waits, another may work in its place
+            with ExitStack() as leaving:
+                leaving.callback(self._team.change, -1)
+                for helper in self._helpers:
+                    leaving.callback(_state.pool.withdraw, helper)
+        return self._results
+
+    def _take(self) -> int | None:
+        """The next item's index. Threads that have fallen idle are asked to help with the rest."""
+        team, helpers = self._team, self._helpers
+        with self._lock:
+            while len(helpers) + 1 < min(len(self._waiting), self._at_once) and team.borrow():
+                helpers.append(_state.pool.offer(self._assist))
+                helpers[-1].add_done_callback(lambda _: team.change(1))
+            return self._waiting.pop() if self._waiting else None
+
+    def _work(self) -> None:
+        token = _team.set(self._team)
+        try:
+            while (index := self._take()) is not None:
+                self._results[index] = self._function(self._items[index])
+                if self._on_done is not None:
+                    with self._lock:
+                        self._on_done()
         finally:
             _team.reset(token)
-            with lock:
-                waiting.clear()
+            with self._lock:
+                self._waiting.clear()
 
-    def assist() -> None:
-        with blas_limit():
-            work()
-
-    try:
-        work()
-    finally:
-        team.change(1)  # while this thread waits, another may work in its place
-        with ExitStack() as leaving:
-            leaving.callback(team.change, -1)
-            for helper in helpers:
-                leaving.callback(_state.pool.withdraw, helper)
-    return results
+    def _assist(self) -> None:
+        with self._blas_limit():
+            self._work()
 
 
 def run_in_ranges(function: Callable[[int, int], object], count: int, work: float) -> None:

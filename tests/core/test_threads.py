@@ -1,8 +1,11 @@
+import gc
 import threading
 import time
 import types
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import scipy.linalg  # noqa: F401  (loads its BLAS before the tests count them)
 from threadpoolctl import threadpool_info
@@ -39,6 +42,16 @@ def test_an_inner_loop_gets_the_workers_that_the_outer_one_leaves_idle(at_once):
     with using_workers(4):
         arrivals = map_threads(inner, range(at_once), at_once=at_once)
     assert sorted(i for row in arrivals for i in row) == [0, 1, 2, 3]
+
+
+def test_a_loop_keeps_nothing_for_the_garbage_collector():
+    gc.disable()
+    try:
+        with using_workers(1):
+            result = weakref.ref(map_threads(lambda _: np.zeros(3), range(4))[0])
+        assert result() is None
+    finally:
+        gc.enable()
 
 
 def test_an_interrupt_stops_the_remaining_work():

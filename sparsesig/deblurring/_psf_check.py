@@ -18,7 +18,7 @@ from ._psf_error import PsfError, misfit, psf_error
 _SMALL_ERROR = 0.4  # in energy; measured PSFs of real captures have up to this
 _ESTIMATE_ERROR = 0.08  # this and the last are from Levin's captures
 _GROSS_ERROR = 1.0
-_HIDDEN_NOISE = 4
+_HIDDEN_NOISE, _FILTERED_NOISE = 4, 2.5  # times the variance
 _CLEARLY_NOISIER, _MOST_RAISES = 2.5, 8
 _CLEARLY_SPARSER = 0.04  # in the logarithm of the gradients' L1 norm over their L2 norm
 _FEW_EDGES = -0.9  # below this, a few bright objects decide, and any linear filter rings round them
@@ -57,9 +57,11 @@ def checked_psf(
 def _verdict(image: Array, usable: Array, psf: Array, variance: float, error: PsfError) -> Verdict:
     spread = _GradientSpread(image, usable, psf.shape, variance)
     given = spread(psf)
+    # Where the edges point the same way, half the evidence is enough.
+    edges_agree = spread(_narrowed(psf, _NEAR_SCALES[1])) < given - spread.resolution
+    needed = _CLEARLY_LIKELIER / (2 if edges_agree else 1)
     # Volumes are checked on too short a span of frequencies to tell how their power falls.
-    is_suspect = error.is_strained and image.ndim == 2
-    narrower = _likelier_width(image, usable, psf, variance) if is_suspect else None
+    narrower = _likelier_width(image, usable, psf, variance, needed) if image.ndim == 2 else None
     # A chart's spectrum has lobes that rise too, but its edges are clearly sharpest with the PSF.
     if narrower and spread(narrower.psf) < given + spread.resolution:
         return narrower
@@ -95,17 +97,19 @@ def _verdict(image: Array, usable: Array, psf: Array, variance: float, error: Ps
     return [verdict for own, verdict in verdicts if own < best + tolerance][-1]
 
 
-def _likelier_width(image: Array, usable: Array, psf: Array, variance: float) -> Verdict | None:
+def _likelier_width(
+    image: Array, usable: Array, psf: Array, variance: float, needed: float
+) -> Verdict | None:
     """A smooth PSF has no zeros to give it away, but one too wide needs a scene of rising power."""
     given, scales = misfit(image, usable, psf, variance), _NEAR_SCALES + _FAR_SCALES[:2]
     if misfit(image, usable, _narrowed(psf, scales[0]), variance) > given - _LIKELIER:
         return None
     costs = np.array([misfit(image, usable, _narrowed(psf, s), variance) for s in scales])
-    if costs.min() > given - _CLEARLY_LIKELIER:
+    if costs.min() > given - needed:
         return None
-    chosen = scales[int(np.argmax(costs < costs.min() + _LIKELIER))]
+    chosen = scales[np.flatnonzero(costs < costs.min() + _LIKELIER)[-1]]  # too narrow is harmless
     rival = _narrowed(psf, chosen)
-    if _is_less_likely(image, usable, rival, psf, variance, 2.5, 0):
+    if _is_less_likely(image, usable, rival, psf, variance, _FILTERED_NOISE, 0):
         return None
     found = psf_error(image, usable, rival, variance)
     return (

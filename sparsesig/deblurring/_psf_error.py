@@ -21,7 +21,6 @@ _FEWEST_FREQUENCIES = 500
 _TAIL = 3  # of the likelihood; the peaks of a periodic texture must not count for much
 _GAUSSIAN_FLOOR = 0.79  # the share of a Gaussian noise's power that a fit with this tail finds
 _LEAST_EVIDENCE = 0.002  # log-likelihood gained for each frequency
-_LEAST_BEND = 0.1
 _ALLOWANCE = 2.5  # the error gathers at edges, so it does the harm of stronger white noise
 
 
@@ -29,9 +28,6 @@ class PsfError(NamedTuple):
     energy: float = 0.0  # of the error, relative to that of the PSF
     variance: float = 0.0  # of the white noise that stands for it
     floor: float = 1.0  # the white noise in the spectrum, over the variance that was stated
-    is_strained: bool = (
-        False  # whether the scene would fit better if it could fall ever more slowly
-    )
 
 
 class _Spectra(NamedTuple):
@@ -63,8 +59,7 @@ def psf_error(
     error = max(error, least * energy)
     typical = error * float(np.median(inexact.scene)) * variance
     floor = math.exp(inexact.parameters[-1]) / _GAUSSIAN_FLOOR
-    is_strained = inexact.parameters[1] < _LEAST_BEND or error > energy
-    return PsfError(error / energy, _ALLOWANCE**2 * typical, floor, bool(is_strained))
+    return PsfError(error / energy, _ALLOWANCE**2 * typical, floor)
 
 
 def misfit(image: Array, usable: Array, psf: Array, variance: float) -> float:

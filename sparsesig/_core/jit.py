@@ -1,5 +1,6 @@
 """The one way that this package compiles a function."""
 
+import gc
 import inspect
 import logging
 import sys
@@ -104,7 +105,12 @@ def _digest_of_imports(module: str) -> int:
 
 
 class _Notice(event.Listener):  # type: ignore[misc]
-    """Explains the wait, once in a process, when a kernel is not in the cache."""
+    """Explains the wait, once in a process, when a kernel is not in the cache.
+
+    It also rests the garbage collector, which would search the compiler's objects many times.
+    """
+
+    _resting_for: Any = None  # numba compiles on one thread at a time
 
     def on_start(self, started: Any) -> None:
         module = started.data["dispatcher"].py_func.__module__ or ""
@@ -112,9 +118,14 @@ class _Notice(event.Listener):  # type: ignore[misc]
             _say_once(
                 "sparsesig is compiling for this machine; only a task's first use has this wait"
             )
+            if gc.isenabled():
+                gc.disable()
+                self._resting_for = started.data["dispatcher"]
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if ended.data["dispatcher"] is self._resting_for:
+            self._resting_for = None
+            gc.enable()
 
 
 event.register("numba:compile", _Notice())

@@ -104,11 +104,11 @@ def emit_transpose(builder: Any, vectors: list[Any]) -> list[Any]:
 
 def address(context: Any, builder: Any, kind: Any, value: Any, offset: Any, width: int) -> Any:
     """A pointer to `width` elements of an array, or to a scalar if that is 1."""
-    array = context.make_array(kind)(context, builder, value)
+    fields = context.data_model_manager[kind]  # far less code than numba's proxy of an array
     if config.BOUNDSCHECK:
         for index in offset, builder.add(offset, offset.type(width - 1)):
-            cgutils.do_boundscheck(context, builder, index, array.nitems)
-    pointer = builder.gep(array.data, [offset])
+            cgutils.do_boundscheck(context, builder, index, fields.get(builder, value, "nitems"))
+    pointer = builder.gep(fields.get(builder, value, "data"), [offset])
     vector = ir.VectorType(context.get_value_type(kind.dtype), width)
     return pointer if width == 1 else builder.bitcast(pointer, vector.as_pointer())
 

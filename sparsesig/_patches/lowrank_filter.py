@@ -127,21 +127,14 @@ def _shrink(
 def _centre(work: Array, stack: int, patches: int, pixels: int) -> None:
     pitch = (pixels | 1) * LANES
     for j in range(0, pixels, 4):
-        # At the end, a pixel that is named twice is only stored twice.
-        rest = (pixels - 1 - j) * LANES
-        four = (
-            0,
-            LANES if rest > LANES else rest,
-            2 * LANES if rest > 2 * LANES else rest,
-            3 * LANES if rest > 3 * LANES else rest,
-        )
-        first, mean = stack + j * LANES, zero_rows(four)
+        # The last four may overlap those before, and centring twice changes nothing.
+        first, mean = stack + (j if j < pixels - 4 else pixels - 4) * LANES, zero_rows(FOUR_ROWS)
         for i in range(patches):
-            mean += load_rows(work, first + i * pitch, four)
+            mean += load_rows(work, first + i * pitch, FOUR_ROWS)
         mean = mean * (1 / patches)
         for i in range(patches):
             at = first + i * pitch
-            store_rows(work, at, four, load_rows(work, at, four) - mean)
+            store_rows(work, at, FOUR_ROWS, load_rows(work, at, FOUR_ROWS) - mean)
 
 
 @subroutine

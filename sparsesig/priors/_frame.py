@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._core.arrays import Array, Shape
-from ..operators import UndecimatedWavelet
 from ._base import Prior
 
 if TYPE_CHECKING:
+    from ..operators import UndecimatedWavelet
     from ..penalties import Penalty
 
 _THRESHOLD = 2.5
@@ -45,7 +45,7 @@ class Frame(Prior):
         frame = _frame(noisy.shape, 0)
         if len(frame.axes) > 1:
             return _garrote(frame, noisy)
-        steps = UndecimatedWavelet(noisy.shape, "haar", level=frame.level, axes=frame.axes)
+        steps = type(frame)(noisy.shape, "haar", level=frame.level, axes=frame.axes)
         return (2 * _garrote(frame, noisy) + _garrote(steps, noisy)) / 3
 
     def _penalty(
@@ -58,7 +58,7 @@ class Frame(Prior):
         return Analysis(L1(lam, weights=weights), frame, nonnegative=nonnegative)
 
 
-def _garrote(frame: UndecimatedWavelet, noisy: Array) -> Array:
+def _garrote(frame: "UndecimatedWavelet", noisy: Array) -> Array:
     per_level = 0.5 ** (len(frame.axes) / 2)  # the noise's fall from one level to the next
     limits = ((_THRESHOLD * per_level * _weights(frame, per_level)) ** 2).astype(noisy.dtype)
     bands = frame._forward(noisy)
@@ -66,7 +66,9 @@ def _garrote(frame: UndecimatedWavelet, noisy: Array) -> Array:
     return frame._adjoint(bands)
 
 
-def _frame(shape: Shape, channel_axis: int | None) -> UndecimatedWavelet:
+def _frame(shape: Shape, channel_axis: int | None) -> "UndecimatedWavelet":
+    from ..operators import UndecimatedWavelet  # the first denoising should not wait for these
+
     space = [axis for axis in range(len(shape)) if axis != channel_axis]
     axes = [axis for axis in space if shape[axis] > 1] or space[:1]
     deepest = (min(shape[axis] for axis in axes) - 1).bit_length()
@@ -74,7 +76,7 @@ def _frame(shape: Shape, channel_axis: int | None) -> UndecimatedWavelet:
     return UndecimatedWavelet(shape, wavelet, level=min(level, deepest), axes=axes)
 
 
-def _weights(frame: UndecimatedWavelet, ratio: float) -> Array:
+def _weights(frame: "UndecimatedWavelet", ratio: float) -> Array:
     """1 on the finest level, times `ratio` for each coarser, and 0 on the coarse band."""
     if not frame.level:
         return frame.weights()

@@ -18,7 +18,6 @@ from .._core.jit import kernel
 from .._core.stencil import weighted_sum
 from .._core.threads import map_threads
 from .._core.tiling import Tile, tiles
-from ..operators._internal import FilterBank
 from ._base import Prior
 
 # By the number of axes: the most levels, the half-width of a neighbourhood, and samples in a tile.
@@ -82,6 +81,8 @@ def denoise_wavelet(noisy: Array) -> Array:
 
 @cache
 def _filters(wavelet: str) -> tuple[Array, Array]:
+    from ..operators._internal import FilterBank  # the default for images does without it
+
     bank = FilterBank(wavelet)
     shifts = np.arange(bank.length) + 1 - bank.length // 2
     return shifts, (bank.analysis / math.sqrt(2)).astype(np.float32)

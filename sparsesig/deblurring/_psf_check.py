@@ -104,6 +104,8 @@ def _likelier_width(
     given, scales = misfit(image, usable, psf, variance), _NEAR_SCALES + _FAR_SCALES[:2]
     if misfit(image, usable, _narrowed(psf, scales[0]), variance) > given - _LIKELIER:
         return None
+    # Shrinking also softens a PSF, and that alone fits data that was resampled or compressed.
+    given = min(given, misfit(image, usable, _softened(psf), variance))
     costs = np.array([misfit(image, usable, _narrowed(psf, s), variance) for s in scales])
     if costs.min() > given - needed:
         return None
@@ -139,6 +141,13 @@ def _narrowed(psf: Array, scale: float) -> Array:
         covered = np.clip((edges[:, None] - shrunk[:-1]) / np.diff(shrunk), 0, 1)
         psf = np.moveaxis(np.tensordot(np.diff(covered, axis=0), psf, (1, axis)), 0, axis)
     return psf
+
+
+def _softened(psf: Array) -> Array:
+    """By the most that `_narrowed` does, which is to share a pixel evenly between two."""
+    from scipy.ndimage import uniform_filter
+
+    return uniform_filter(psf, 2, mode="constant")
 
 
 class _GradientSpread:

@@ -67,6 +67,17 @@ def test_a_wrong_psf_draws_a_warning_and_does_no_harm(true, given, rng):
         assert error(ss.deblur(y, given, sigma=1)) > error(y)
 
 
+@pytest.mark.parametrize(
+    ("scene", "psf"),
+    [(data.text(), motion_psf(7, angle=30)), (data.astronaut().mean(axis=-1), disc_psf(2.5))],
+)
+def test_a_right_psf_is_kept_when_the_noise_was_resampled(scene, psf):
+    scene = scene[:192, 100:292].astype(float)
+    noise = np.random.default_rng(0).normal(0, 3, scene.shape)
+    y = ndimage.convolve(scene, psf) + ndimage.shift(noise, 0.5, order=1, mode="reflect")
+    assert error(ss.deblur(y, psf), scene) < 0.65 * error(y, scene)  # and with no warning
+
+
 def test_a_pedestal_is_removed_unless_told_otherwise(rng):
     y, bead = captured(rng), rng.poisson(np.pad(PSF, 6) * 2000 / PSF.max() + 100)
     with pytest.warns(UserWarning, match=r"pedestal of (9[89]|10[01])"):

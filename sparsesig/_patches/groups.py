@@ -165,9 +165,9 @@ def _candidates(search: Search) -> tuple[Array, Array]:
     radius = np.array(search.radius)
     starts = []
     for z, y in itertools.product(*(range(-r, r + 1) for r in radius[:2])):
-        room = 1 - np.sum((np.array([z, y]) / (radius[:2] + 0.5)) ** 2)
-        if room > 0:
-            count = max(round(2 * radius[2] * math.sqrt(room) / LANES), 1)
+        half_chord_squared = 1 - np.sum((np.array([z, y]) / (radius[:2] + 0.5)) ** 2)
+        if half_chord_squared > 0:
+            count = max(round(2 * radius[2] * math.sqrt(half_chord_squared) / LANES), 1)
             starts += [(z, y, LANES * i - LANES * count // 2 + (y + z) % 2) for i in range(count)]
     offsets = np.array(starts)[:, None] + np.outer(np.arange(LANES), (0, 0, 1))
     remoteness = np.sqrt(np.sum((offsets / np.maximum(radius, 1)) ** 2, axis=-1))

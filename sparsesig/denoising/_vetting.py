@@ -19,12 +19,12 @@ from ..noise._internal import (
     noisy_channels,
     of_channels,
     replaced,
-    room_for_white_noise,
     rounding_step,
     scaled,
     striped_axis,
     thinned,
     typical_variances,
+    white_noise_share,
     without_markers,
 )
 from ..priors import Wavelet
@@ -67,12 +67,12 @@ def vetted(
         warn(f"the data has stripes, which are kept: pass {remedies.stripes[axis]} to remove them")
     if model.spectrum is not None:
         return _unless_it_is_texture(model, stack[0], one.sigma, remedies)
-    if (room := _room_in_signals(sample, model)).min() < 1:
+    if (shares := _white_noise_shares(sample, model)).min() < 1:
         warn(
             "the signal is itself like noise, and hides the true level, so only as much is removed "
             f"as its quietest band holds: pass {remedies.level} if you know the level"
         )
-        return scaled(model, np.sqrt(room))
+        return scaled(model, np.sqrt(shares))
     if (found := _share_found(stack, one)) < _LEAST_FOUND:
         warn(
             "what the estimated noise level would remove looks like the data's own detail, so less "
@@ -87,12 +87,12 @@ def vetted(
     return model
 
 
-def _room_in_signals(sample: Array, model: NoiseModel) -> Array:
+def _white_noise_shares(sample: Array, model: NoiseModel) -> Array:
     """For each channel, the share of the estimated variance that its spectrum has room for."""
     if sum(n > 1 for n in sample.shape[1:]) > 1:
         return np.ones(len(sample))
     pairs = zip(without_markers(sample), typical_variances(model), strict=True)
-    return np.array([room_for_white_noise(record.ravel(), variance) for record, variance in pairs])
+    return np.array([white_noise_share(record.ravel(), variance) for record, variance in pairs])
 
 
 def _unless_it_is_texture(

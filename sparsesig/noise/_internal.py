@@ -27,7 +27,7 @@ from ._model import (
 from ._mosaic import mosaic_noise
 from ._noisy_pixels import with_noisy_pixels_calmed
 from ._outliers import lone_pixels
-from ._records import room_for_white_noise
+from ._records import white_noise_share
 from ._sampling import rounding_step, thinned
 from ._sinogram import RayNoise, ray_noise
 from ._stabilise import Stabiliser
@@ -65,7 +65,6 @@ __all__ = [
     "of_frame",
     "ray_noise",
     "replaced",
-    "room_for_white_noise",
     "rounding_step",
     "scaled",
     "shot_noise",
@@ -75,6 +74,7 @@ __all__ = [
     "typical_variances",
     "unclipped",
     "variance_of",
+    "white_noise_share",
     "with_noisy_pixels_calmed",
     "without_markers",
 ]

@@ -43,7 +43,7 @@ def white_floor(record: Array) -> Floor | None:
     return Floor(variance, bool(variance < _FLAT * np.quantile(power, 0.15) / -math.log(0.85)))
 
 
-def room_for_white_noise(record: Array, variance: float) -> float:
+def white_noise_share(record: Array, variance: float) -> float:
     """The share of `variance` that the quietest band holds, if that is clearly too little; else 1.
 
     White noise is in every band. Hiss that has passed a filter is not, but leaves a plateau.

@@ -102,14 +102,16 @@ def _likelier_width(
 ) -> Verdict | None:
     """A smooth PSF has no zeros to give it away, but one too wide needs a scene of rising power."""
     given, scales = misfit(image, usable, psf, variance), _NEAR_SCALES + _FAR_SCALES[:2]
-    if misfit(image, usable, _narrowed(psf, scales[0]), variance) > given - _LIKELIER:
+    misfits = (misfit(image, usable, _narrowed(psf, scale), variance) for scale in scales)
+    if (nearest := next(misfits)) > given - _LIKELIER:
         return None
     # Shrinking also softens a PSF, and that alone fits data that was resampled or compressed.
     given = min(given, misfit(image, usable, _softened(psf), variance))
-    costs = np.array([misfit(image, usable, _narrowed(psf, s), variance) for s in scales])
+    costs = np.array([nearest, *misfits])
     if costs.min() > given - needed:
         return None
-    chosen = scales[np.flatnonzero(costs < costs.min() + _LIKELIER)[-1]]  # too narrow is harmless
+    # One that is too narrow leaves some blur, but one that is too wide rings.
+    chosen = scales[np.flatnonzero(costs < costs.min() + _LIKELIER)[-1]]
     rival = _narrowed(psf, chosen)
     if _is_less_likely(image, usable, rival, psf, variance, _FILTERED_NOISE, 0):
         return None

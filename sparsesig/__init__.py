@@ -8,5 +8,5 @@ from concurrent.futures import thread as _thread  # noqa: F401
 
 import lazy_loader as _lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

@@ -22,10 +22,10 @@ extensions = [
     "sphinx.ext.napoleon",
     "sphinx_gallery.gen_gallery",
     "api_reference",
-    "readme_links",
+    "repository_links",
     "strict_gallery",
 ]
-exclude_patterns = ["_build"]
+exclude_patterns = ["_build", "images"]
 default_role = "code"
 myst_heading_anchors = 4
 smartquotes_action = "D"  # dashes only: quoted words are mostly Python strings
@@ -49,6 +49,7 @@ toc_object_entries_show_parents = "hide"
 
 # The folders of examples/, the most common task first.
 TASKS = [
+    "walkthroughs",
     "denoising",
     "reconstruction",
     "inpainting",

@@ -26,7 +26,7 @@ for ax, (ratio, bits) in zip(axes[1:], [(0.125, 4), (0.25, 4), (0.4, 5)], strict
         decoded = ss.sensing.decode(ss.sensing.Measurements.load(path))
     score = metrics.peak_signal_noise_ratio(image.astype(float), decoded, data_range=255)
     ax.imshow(decoded, cmap="gray", vmin=0, vmax=255)
-    ax.set_title(f"{ratio * bits:g} bits a pixel: {score:.1f} dB")
+    ax.set_title(f"{ratio * bits:.1f} bits a pixel: {score:.1f} dB")
 for ax in axes:
     ax.set_axis_off()
 plt.show()

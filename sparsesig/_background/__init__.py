@@ -2,12 +2,3 @@
 
 from ._estimate import background_width, counting_step, estimate_background, local_scatter
 from ._splines import Splines, along_axes
-
-__all__ = [
-    "Splines",
-    "along_axes",
-    "background_width",
-    "counting_step",
-    "estimate_background",
-    "local_scatter",
-]

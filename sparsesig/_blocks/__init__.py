@@ -4,7 +4,6 @@ Dask is imported only once such an array is in hand.
 """
 
 from ._arrays import (
-    LazyArray,
     by_chunk,
     checked_lazy,
     chunked_like,
@@ -25,35 +24,3 @@ from ._sampling import (
     window_shape,
 )
 from ._tiling import Block, Box, Tiling, Work
-
-__all__ = [
-    "Block",
-    "Box",
-    "Data",
-    "LazyArray",
-    "Piece",
-    "Tiling",
-    "Work",
-    "as_planes",
-    "assembled",
-    "by_chunk",
-    "checked_lazy",
-    "chunked_like",
-    "clusters",
-    "damaged_tiles",
-    "gather_chunks",
-    "gather_tiles",
-    "grown",
-    "in_memory",
-    "is_informative",
-    "is_lazy",
-    "map_tiles",
-    "mosaic",
-    "point_out_if_idle",
-    "rechunked",
-    "spread_frames",
-    "spread_windows",
-    "unique_name",
-    "window_shape",
-    "with_more_context",
-]

@@ -7,12 +7,3 @@ from ._filler import filler, met_abruptly, without_filler
 from ._masks import without_ripples
 from ._outlying import outlying
 from ._tracks import hard_objects
-
-__all__ = [
-    "filler",
-    "hard_objects",
-    "met_abruptly",
-    "outlying",
-    "without_filler",
-    "without_ripples",
-]

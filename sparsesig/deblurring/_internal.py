@@ -3,5 +3,3 @@
 from ._blurs import blurred_term
 from ._given_psf import as_psfs, stacked
 from ._grid import of_one_shape, side_by_side
-
-__all__ = ["as_psfs", "blurred_term", "of_one_shape", "side_by_side", "stacked"]

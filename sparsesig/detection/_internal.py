@@ -2,5 +2,3 @@
 
 from ._atoms import angles_of
 from ._result import outlines_of
-
-__all__ = ["angles_of", "outlines_of"]

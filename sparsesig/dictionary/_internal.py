@@ -3,5 +3,3 @@
 from ._denoising import denoise_with_dictionary, dictionary_for
 from ._dictionary import as_atoms
 from ._sparse_fits import SparseFits
-
-__all__ = ["SparseFits", "as_atoms", "denoise_with_dictionary", "dictionary_for"]

@@ -12,27 +12,3 @@ from ._read import MAX_SAMPLES
 from ._tiff.series import linked_files
 from ._write import is_streamed, stored_dtype
 from ._zarr.stores import is_store
-
-__all__ = [
-    "HDF5_SUFFIXES",
-    "MAX_SAMPLES",
-    "SUFFIXES",
-    "Raster",
-    "Request",
-    "as_axis_letters",
-    "cmyk_to_rgb",
-    "coloured",
-    "computed_from",
-    "enlarged",
-    "file_and_dataset",
-    "format_of_content",
-    "full_scale",
-    "is_dicom",
-    "is_store",
-    "is_streamed",
-    "is_taken",
-    "linked_files",
-    "raster_of",
-    "stored_dtype",
-    "summary_of",
-]

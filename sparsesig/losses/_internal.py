@@ -3,13 +3,3 @@
 from ._classification import encoded
 from ._curvature import Curvature, sample_sum
 from ._labels import CLASSIFICATION_LOSSES, classification_loss, stratified_folds, winners
-
-__all__ = [
-    "CLASSIFICATION_LOSSES",
-    "Curvature",
-    "classification_loss",
-    "encoded",
-    "sample_sum",
-    "stratified_folds",
-    "winners",
-]

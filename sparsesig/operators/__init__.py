@@ -2,7 +2,7 @@
 
 from ._base import Operator, as_operator
 from ._blur import Blur
-from ._conv_dictionary import ConvDictionary
+from ._conv.dictionary import ConvDictionary
 from ._custom import Custom
 from ._diagonal import Diagonal, Identity, Mask
 from ._downsample import Downsample
@@ -12,15 +12,15 @@ from ._hadamard import Hadamard
 from ._matrix import Matrix
 from ._nonuniform_fourier import NonuniformFourier
 from ._patches import Patches
-from ._radon import Radon
 from ._random import BlockSensing, RandomBernoulli, RandomDCT, RandomFourier, RandomGaussian
 from ._sampled_fourier import SampledFourier
 from ._short_time import ShortTimeFourier
 from ._spectrum import Spectrum
 from ._stacks import HStack, VStack
-from ._undecimated import UndecimatedWavelet
+from ._tomography.radon import Radon
 from ._varying_blur import VaryingBlur
-from ._wavelet import Wavelet
+from ._wavelets.decimated import Wavelet
+from ._wavelets.undecimated import UndecimatedWavelet
 
 __all__ = [
     "DCT",

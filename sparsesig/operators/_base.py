@@ -1,16 +1,13 @@
-"""The operator protocol and its algebra.
+"""The operator protocol.
 
-Adjoints, multiples, sums and products are operators themselves, and keep what is known about their
-parts. Each needs the other, so they share this file.
+Combinations and matrices are subclasses of `Operator`, so they are imported where they are made.
 """
 
 from __future__ import annotations
 
-import cmath
 import math
-import numbers
 from abc import ABC, abstractmethod
-from functools import cached_property, singledispatch
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
@@ -18,7 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._core.arrays import Array, Shape, as_array
 from .._core.immutable import Immutable
-from ._conv_circulant import Circulant
+from ._conv.circulant import Circulant
 from ._spectrum import Spectrum
 
 if TYPE_CHECKING:
@@ -150,7 +147,9 @@ class Operator(Immutable, ABC):
     @property
     def H(self) -> Operator:
         """The adjoint (conjugate transpose)."""
-        return _Adjoint(self)
+        from ._algebra import Adjoint
+
+        return Adjoint(self)
 
     @cached_property
     def norm_bound(self) -> float | None:
@@ -177,17 +176,23 @@ class Operator(Immutable, ABC):
     def __matmul__(self, other: OperatorLike) -> Any: ...
     def __matmul__(self, other: OperatorLike) -> Any:
         """Compose with an operator or matrix. An array of `in_shape` is applied to instead."""
+        from ._algebra import Product
+
         if isinstance(other, np.ndarray | list):
             is_matrix = np.ndim(other) == 2 and len(self.in_shape) == 1
             if not is_matrix:
                 return self(other)
-        return _Product(self, as_operator(other))
+        return Product(self, as_operator(other))
 
     def __rmatmul__(self, other: OperatorLike) -> Operator:
-        return _Product(as_operator(other), self)
+        from ._algebra import Product
+
+        return Product(as_operator(other), self)
 
     def __add__(self, other: OperatorLike) -> Operator:
-        return _Sum(self, as_operator(other))
+        from ._algebra import Sum
+
+        return Sum(self, as_operator(other))
 
     __radd__ = __add__
 
@@ -198,21 +203,22 @@ class Operator(Immutable, ABC):
         return -self + other
 
     def __mul__(self, factor: complex) -> Operator:
-        return _Scaled(self, factor)
+        from ._algebra import Scaled
+
+        return Scaled(self, factor)
 
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: complex) -> Operator:
-        return _Scaled(self, 1 / divisor)
+        return self * (1 / divisor)
 
     def __neg__(self) -> Operator:
-        return _Scaled(self, -1)
+        return self * -1
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lstrip('_')}: {self.in_shape} -> {self.out_shape}>"
 
 
-@singledispatch
 def as_operator(A: OperatorLike) -> Operator:
     """Return `A` as an `Operator`.
 
@@ -227,10 +233,14 @@ def as_operator(A: OperatorLike) -> Operator:
     >>> ss.operators.as_operator([[1, 2, 3], [4, 5, 6]])
     <Matrix: (3,) -> (2,)>
     """
-    raise TypeError(f"{type(A).__name__} is no operator")  # _matrix.py takes on all other types
+    if isinstance(A, Operator):
+        return A
+    from ._custom import Custom
+    from ._matrix import Matrix
 
-
-as_operator.register(Operator, lambda A: A)
+    if hasattr(A, "rmatvec"):
+        return Custom(A.matvec, A.rmatvec, in_shape=A.shape[1], out_shape=A.shape[0])
+    return Matrix(A)
 
 
 class Unitary(Operator):
@@ -243,199 +253,3 @@ class Unitary(Operator):
         return Spectrum(1.0)
 
     _outer_spectrum = _normal_spectrum
-
-
-class _Adjoint(Operator):
-    def __init__(self, original: Operator) -> None:
-        self.original = original
-        self.in_shape, self.out_shape = original.out_shape, original.in_shape
-        self._n_tasks = original._n_tasks
-
-    @property
-    def H(self) -> Operator:
-        return self.original
-
-    def _forward(self, x: Array) -> Array:
-        return self.original._adjoint(x)
-
-    def _adjoint(self, y: Array) -> Array:
-        return self.original._forward(y)
-
-    def _norm_bound(self) -> float | None:
-        return self.original.norm_bound
-
-    def _normal_spectrum(self) -> Spectrum | None:
-        return self.original._outer_spectrum()
-
-    def _outer_spectrum(self) -> Spectrum | None:
-        return self.original._normal_spectrum()
-
-    def _columns(self, indices: Array) -> Entries | None:
-        return self.original._adjoint_columns(indices)
-
-    def _adjoint_columns(self, indices: Array) -> Entries | None:
-        return self.original._columns(indices)
-
-
-class _Scaled(Operator):
-    def __init__(self, original: Operator, factor: complex) -> None:
-        if not isinstance(factor, numbers.Complex):
-            raise TypeError(
-                f"an operator is scaled by a number, not by {type(factor).__name__}: "
-                "use @ to compose or apply it"
-            )
-        if not cmath.isfinite(factor):
-            raise ValueError(f"an operator's scale factor must be finite, not {factor}")
-        self.original: Operator = original
-        # A Python number leaves float32 arrays in float32.
-        self.factor: complex = complex(factor) if factor.imag else float(factor.real)
-        self.in_shape, self.out_shape = original.in_shape, original.out_shape
-        self._n_tasks = original._n_tasks
-
-    def _forward(self, x: Array) -> Array:
-        return self.factor * self.original._forward(x)
-
-    def _adjoint(self, y: Array) -> Array:
-        return self.factor.conjugate() * self.original._adjoint(y)
-
-    def _norm_bound(self) -> float | None:
-        bound = self.original.norm_bound
-        return None if bound is None else abs(self.factor) * bound
-
-    def _normal_spectrum(self) -> Spectrum | None:
-        return self._scaled(self.original._normal_spectrum())
-
-    def _outer_spectrum(self) -> Spectrum | None:
-        return self._scaled(self.original._outer_spectrum())
-
-    def _scaled(self, spectrum: Spectrum | None) -> Spectrum | None:
-        return spectrum and spectrum._scaled(abs(self.factor) ** 2)
-
-    def _columns(self, indices: Array) -> Entries | None:
-        return _times(self.factor, self.original._columns(indices))
-
-    def _adjoint_columns(self, indices: Array) -> Entries | None:
-        return _times(self.factor.conjugate(), self.original._adjoint_columns(indices))
-
-    def _column_norms(self) -> Array | None:
-        return _times(abs(self.factor), self.original._column_norms())
-
-    def _gram(self, indices: Array) -> Entries | None:
-        return _times(abs(self.factor) ** 2, self.original._gram(indices))
-
-    def _candidates(self, violations: Array, count: int) -> Array | None:
-        return self.original._candidates(violations, count)
-
-
-def _times(factor: Any, entries: Entries | None) -> Entries | None:
-    return None if entries is None else entries * factor
-
-
-def flat_columns(A: Operator, indices: Array) -> Entries | None:
-    """The columns of an operator that is to be combined with others, so must have one task."""
-    return A._columns(indices) if A._n_tasks == 1 else None
-
-
-class _Sum(Operator):
-    def __init__(self, left: Operator, right: Operator) -> None:
-        if (left.in_shape, left.out_shape) != (right.in_shape, right.out_shape):
-            raise ValueError(f"cannot add {left} and {right}: their shapes differ")
-        self.left, self.right = left, right
-        self.in_shape, self.out_shape = left.in_shape, left.out_shape
-
-    def _forward(self, x: Array) -> Array:
-        return self.left._forward(x) + self.right._forward(x)
-
-    def _adjoint(self, y: Array) -> Array:
-        return self.left._adjoint(y) + self.right._adjoint(y)
-
-    def _norm_bound(self) -> float | None:
-        left, right = self.left.norm_bound, self.right.norm_bound
-        return None if left is None or right is None else left + right
-
-    def _columns(self, indices: Array) -> Entries | None:
-        left, right = flat_columns(self.left, indices), flat_columns(self.right, indices)
-        return None if left is None or right is None else left + right
-
-
-class _Product(Operator):
-    def __init__(self, left: Operator, right: Operator) -> None:
-        if left.in_shape != right.out_shape:
-            raise ValueError(
-                f"cannot compose {left} with {right}: the first takes shape {left.in_shape}, "
-                f"but the second gives shape {right.out_shape}"
-            )
-        self.left, self.right = left, right
-        self.in_shape, self.out_shape = right.in_shape, left.out_shape
-
-    def _forward(self, x: Array) -> Array:
-        return self.left._forward(np.ascontiguousarray(self.right._forward(x)))
-
-    def _adjoint(self, y: Array) -> Array:
-        return self.right._adjoint(np.ascontiguousarray(self.left._adjoint(y)))
-
-    def _normal(self, x: Array) -> Array:
-        inner = self.left._normal(np.ascontiguousarray(self.right._forward(x)))
-        return self.right._adjoint(np.ascontiguousarray(inner))
-
-    def _norm_bound(self) -> float | None:
-        left, right = self.left.norm_bound, self.right.norm_bound
-        return None if left is None or right is None else left * right
-
-    def _normal_spectrum(self) -> Spectrum | None:
-        return _sandwich(self.left._normal_spectrum(), self.right)
-
-    def _outer_spectrum(self) -> Spectrum | None:
-        return _sandwich(self.right._outer_spectrum(), self.left.H)
-
-    def _nearby_spectrum(self) -> Spectrum | None:
-        if (exact := self._outer_spectrum()) or (factors := self.left._entrywise_factors()) is None:
-            return exact
-        nearby = self.right._nearby_spectrum()
-        return nearby and nearby._scaled(float(np.abs(factors).max()) ** 2)
-
-    def _columns(self, indices: Array) -> Entries | None:
-        if (factors := self.right._entrywise_factors()) is not None:
-            return _times(factors[indices], flat_columns(self.left, indices))
-        if (factors := self.left._entrywise_factors()) is not None:
-            return _times(factors[:, None], flat_columns(self.right, indices))
-        return None
-
-    def _column_norms(self) -> Array | None:
-        if (factors := self.right._entrywise_factors()) is not None and self.left._n_tasks == 1:
-            return _times(np.abs(factors), self.left._column_norms())
-        if (gain := isometry_gain(self.left)) is not None and self.right._n_tasks == 1:
-            return _times(math.sqrt(gain), self.right._column_norms())
-        return super()._column_norms()
-
-    def _gram(self, indices: Array) -> Entries | None:
-        if (factors := self.right._entrywise_factors()) is not None and self.left._n_tasks == 1:
-            chosen = factors[indices]
-            return _times(chosen.conj()[:, None], _times(chosen, self.left._gram(indices)))
-        if (gain := isometry_gain(self.left)) is not None and self.right._n_tasks == 1:
-            return _times(gain, self.right._gram(indices))
-        return None
-
-    def _candidates(self, violations: Array, count: int) -> Array | None:
-        owner = self.right if self.right._entrywise_factors() is None else self.left
-        return owner._candidates(violations, count)
-
-
-def isometry_gain(A: Operator) -> float | None:
-    """The number ``c`` if ``A^H A`` is known to be ``c`` times the identity."""
-    spectrum = A._normal_spectrum()
-    return None if spectrum is None else spectrum._uniform
-
-
-def _sandwich(middle: Spectrum | None, side: Operator) -> Spectrum | None:
-    """The spectrum of ``side^H @ middle @ side``, where the parts give it away."""
-    if middle is None or (normal := side._normal_spectrum()) is None:
-        return None
-    if middle._uniform is not None:
-        return normal._scaled(middle._uniform)
-    outer = side._outer_spectrum()
-    if outer is None or not normal._uniform == outer._uniform == 1:
-        return None
-    stays_real = side._forward(np.zeros(side.in_shape, np.float32)).dtype.kind != "c"
-    basis = side if middle.basis is None else middle.basis @ side
-    return Spectrum(middle.values, basis, middle.real and stays_real)

@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, as_array, as_mask, in_precision_of, read_only
 from .._core.checks import ShapeLike, as_shape
-from ._base import Operator, Unitary, _Product, _Scaled
+from ._algebra import Product, Scaled
+from ._base import Operator, Unitary
 from ._spectrum import Spectrum
 
 
@@ -99,10 +100,10 @@ def split_diagonal(A: Operator) -> tuple[Array, Operator]:
     """The factors that A puts on each of its outputs last, and the operator before them."""
     if isinstance(A, Diagonal):
         return A.values, Identity(A.in_shape)
-    if isinstance(A, _Scaled):
+    if isinstance(A, Scaled):
         factors, rest = split_diagonal(A.original)
         return A.factor * factors, rest
-    if isinstance(A, _Product):
+    if isinstance(A, Product):
         outer, left = split_diagonal(A.left)
         if isinstance(left, Identity):
             factors, rest = split_diagonal(A.right)

@@ -17,8 +17,7 @@ from .._core.arrays import (
     working_dtype,
 )
 from .._core.checks import ShapeLike, as_integer, as_shape
-from ._base import Entries, Operator, OperatorLike, as_operator
-from ._custom import Custom
+from ._base import Entries, Operator
 
 # Up to this many entries an exact norm costs less than searching for a step.
 _EXACT_NORM_ENTRIES = 40_000
@@ -153,10 +152,3 @@ def _as_sparse(value: Any) -> Any:
 def _require_two_axes(array: Any) -> None:
     if array.ndim != 2:
         raise ValueError(f"a matrix must have two axes, but this one has shape {array.shape}")
-
-
-@as_operator.register(object)
-def _foreign_operator(A: OperatorLike) -> Operator:
-    if hasattr(A, "rmatvec"):
-        return Custom(A.matvec, A.rmatvec, in_shape=A.shape[1], out_shape=A.shape[0])
-    return Matrix(A)

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._core.arrays import Array, Shape, as_array
-from ._base import Entries, Operator, OperatorLike, as_operator, flat_columns
+from ._algebra import flat_columns
+from ._base import Entries, Operator, OperatorLike, as_operator
 from ._spectrum import Spectrum
 
 

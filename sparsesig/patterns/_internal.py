@@ -3,5 +3,3 @@
 from ._canvas import Canvas
 from ._code import fitted_atoms
 from ._signals import Signals, without_background
-
-__all__ = ["Canvas", "Signals", "fitted_atoms", "without_background"]

@@ -2,14 +2,3 @@
 
 from ._base import Approximation, Conditions, CoordinateBlocks, Term
 from ._kernels import ELASTIC, GROUP, shrink, shrink_group
-
-__all__ = [
-    "ELASTIC",
-    "GROUP",
-    "Approximation",
-    "Conditions",
-    "CoordinateBlocks",
-    "Term",
-    "shrink",
-    "shrink_group",
-]

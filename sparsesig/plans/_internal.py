@@ -2,5 +2,3 @@
 
 from ._series import plan_for_series
 from ._text import provenance
-
-__all__ = ["plan_for_series", "provenance"]

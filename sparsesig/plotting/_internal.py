@@ -1,5 +1,3 @@
 """What the other packages may use besides the public names. It is no promise to users."""
 
 from ._comparison import figure_size
-
-__all__ = ["figure_size"]

@@ -4,19 +4,3 @@ from ._base import LARGEST_SIGNAL, Gaps, Shrinkage
 from ._choice import PriorLike, as_prior, chosen_prior, methods_of, planned_prior, prior_steps
 from ._film import FilmPrior, in_steady_film
 from ._points import THRESHOLD, WIDEST_SOURCE
-
-__all__ = [
-    "LARGEST_SIGNAL",
-    "THRESHOLD",
-    "WIDEST_SOURCE",
-    "FilmPrior",
-    "Gaps",
-    "PriorLike",
-    "Shrinkage",
-    "as_prior",
-    "chosen_prior",
-    "in_steady_film",
-    "methods_of",
-    "planned_prior",
-    "prior_steps",
-]

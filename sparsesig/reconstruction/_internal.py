@@ -8,21 +8,3 @@ from ._richardson_lucy import is_hazy
 from ._start import from_half_size, has_wide_hole
 from ._uncertainty import EXACT, Uncertainty, as_uncertainty
 from ._validation import screened_if_it_pays
-
-__all__ = [
-    "EXACT",
-    "METHODS",
-    "DataTerm",
-    "Restoration",
-    "Uncertainty",
-    "as_uncertainty",
-    "from_half_size",
-    "has_wide_hole",
-    "is_hazy",
-    "prior_by_evidence",
-    "restoration_steps",
-    "robust_fit",
-    "screened",
-    "screened_if_it_pays",
-    "without_objects",
-]

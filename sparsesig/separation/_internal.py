@@ -3,5 +3,3 @@
 from ._channels import filled_from_other_channels
 from ._clicks import clicks_in
 from ._separate import NAMES, checked_names
-
-__all__ = ["NAMES", "checked_names", "clicks_in", "filled_from_other_channels"]

@@ -8,17 +8,3 @@ from ._model_selection.sampling import Folds
 from ._model_selection.selection import Search
 from ._pursuits.basis_pursuit import inverse_magnitudes
 from ._pursuits.homotopy import Homotopy
-
-__all__ = [
-    "ACTIVE_SET",
-    "FISTA",
-    "Folds",
-    "Homotopy",
-    "Problem",
-    "Search",
-    "choose",
-    "conjugate_gradients",
-    "inverse_magnitudes",
-    "lam_grid",
-    "run",
-]

@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import sparsesig as ss
-from sparsesig.operators import ConvDictionary, _conv_bank, _conv_dictionary
-from sparsesig.operators._conv_fft import Transform
+from sparsesig.operators import ConvDictionary
+from sparsesig.operators._conv import bank as bank_module
+from sparsesig.operators._conv import dictionary as dictionary_module
+from sparsesig.operators._conv.fft import Transform
 from sparsesig.solvers import _methods
 
 CASES = [((40,), (2, 6)), ((13, 9), (3, 4, 5)), ((5, 6, 7), (2, 3, 2, 4)), ((4, 3), (1, 4, 3))]
@@ -76,7 +78,7 @@ def test_gram_entries_are_exact_at_every_border(height, width, spare, tabled):
     matrix = dense(A)
     order = rng.permutation(matrix.shape[1])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_conv_bank, "_LARGEST_TABLE", 10**6 * tabled)
+        patch.setattr(bank_module, "_LARGEST_TABLE", 10**6 * tabled)
         gram = A._gram(order).toarray()
     np.testing.assert_allclose(gram, matrix[:, order].T @ matrix[:, order], atol=1e-12)
 
@@ -90,7 +92,7 @@ def test_a_restriction_is_those_columns(count, rng):
 
 
 def test_a_code_whose_atoms_overlap_too_much_is_refused(monkeypatch, rng):
-    monkeypatch.setattr(_conv_dictionary, "_MOST_PAIRS", 5000)
+    monkeypatch.setattr(dictionary_module, "_MOST_PAIRS", 5000)
     A = ConvDictionary((30, 30), rng.normal(size=(2, 9, 9)))
     with pytest.raises(ValueError, match=r"limit of 5000 pairs.* raise lam"):
         ss.solvers.active_set(A, rng.normal(size=(30, 30)), ss.penalties.L1(0.1))
@@ -100,7 +102,7 @@ def test_a_code_whose_atoms_overlap_too_much_is_refused(monkeypatch, rng):
 def test_a_dense_code_has_a_true_gap_at_every_iteration(kind, monkeypatch, rng):
     monkeypatch.setattr(_methods, "_FEWEST_DENSE", 0)
     if kind == "crowded":
-        monkeypatch.setattr(_conv_dictionary, "_MOST_PAIRS", 0)
+        monkeypatch.setattr(dictionary_module, "_MOST_PAIRS", 0)
     shape, axis = ((7, 2, 8), 1) if kind == "channels" else ((9, 8), None)
     atoms, y = rng.normal(size=(2, 3, *shape[1:-1], 4)), rng.normal(size=shape)
     if kind == "complex":

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Array, Shape
-from .._core.threads import run_in_ranges
-from ._conv_fft import SHORTEST, Transform
+from ..._core.arrays import Array, Shape
+from ..._core.threads import run_in_ranges
+from .fft import SHORTEST, Transform
 
 Window = tuple[slice, ...]
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Array, on_parts
-from .._core.checks import Axes, ShapeLike, as_axes, as_shape
-from .._core.stencil import correlate_periodic
-from ._base import Operator
-from ._spectrum import Spectrum
-from ._wavelet import band_weights
-from ._wavelet_filters import FilterBank
+from ..._core.arrays import Array, on_parts
+from ..._core.checks import Axes, ShapeLike, as_axes, as_shape
+from ..._core.stencil import correlate_periodic
+from .._base import Operator
+from .._spectrum import Spectrum
+from .decimated import band_weights
+from .filters import FilterBank
 
 
 class UndecimatedWavelet(Operator):

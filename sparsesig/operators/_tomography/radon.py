@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Array, Shape, as_array, on_parts, read_only
-from .._core.checks import ShapeLike, as_integer, as_number, as_positive, as_shape
-from ._base import Operator
-from ._fan_beam import Wedges
-from ._fourier import DCT
-from ._parallel_beam import ParallelRays
-from ._spectrum import Spectrum
+from ..._core.arrays import Array, Shape, as_array, on_parts, read_only
+from ..._core.checks import ShapeLike, as_integer, as_number, as_positive, as_shape
+from .._base import Operator
+from .._fourier import DCT
+from .._spectrum import Spectrum
+from .fan_beam import Wedges
+from .parallel_beam import ParallelRays
 
 
 class _Bundle(NamedTuple):

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from .._core.arrays import Array, Shape, aligned_empty
-from .._core.simd import LANES
-from ._conv_blocks import OverlapSave, Window, blocks_for
-from ._conv_fft import Transform
+from ..._core.arrays import Array, Shape, aligned_empty
+from ..._core.simd import LANES
+from .blocks import OverlapSave, Window, blocks_for
+from .fft import Transform
 
 _LARGEST_TABLE = 2**25  # entries; past it, inner products are summed as they are needed
 _MOST_SPECTRA = 4  # shapes of block; the tiles of a volume can have dozens

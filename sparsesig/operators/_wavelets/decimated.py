@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Array, all_finite, as_array, as_floats, on_parts, require_finite
-from .._core.checks import Axes, ShapeLike, as_axes, as_nonnegative, as_shape
-from ._base import Operator
-from ._spectrum import Spectrum
-from ._wavelet_filters import FilterBank
-from ._wavelet_pyramid import Pyramid, analysis_taps, synthesis_taps
+from ..._core.arrays import Array, all_finite, as_array, as_floats, on_parts, require_finite
+from ..._core.checks import Axes, ShapeLike, as_axes, as_nonnegative, as_shape
+from .._base import Operator
+from .._spectrum import Spectrum
+from .filters import FilterBank
+from .pyramid import Pyramid, analysis_taps, synthesis_taps
 
 
 class Wavelet(Operator):

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.jit import borrowing_kernel, inlined
-from .._core.simd import LANES, Lanes, load, splat, store, transpose
+from ..._core.arrays import Array
+from ..._core.jit import borrowing_kernel, inlined
+from ..._core.simd import LANES, Lanes, load, splat, store, transpose
 
 SHORTEST = LANES**2
 _CACHE_LINE = 64  # bytes

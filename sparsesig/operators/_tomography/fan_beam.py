@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.jit import inlined, kernel
-from .._core.threads import run_in_ranges
+from ..._core.arrays import Array
+from ..._core.jit import inlined, kernel
+from ..._core.threads import run_in_ranges
 
 _COST = 30  # of a wedge in a row, in vectorised multiply-adds
 

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft, sparse
 
-from .._core.arrays import Array, Shape, as_array, on_parts, read_only
-from .._core.checks import ShapeLike, as_axis, as_shape
-from .._core.simd import LANES
-from .._core.threads import run_in_ranges
-from ._base import CrowdedError, Entries, Operator
-from ._conv_bank import FFT_COST, Bank, as_volume
-from ._conv_circulant import Circulant
-from ._conv_kernels import correlate_at, gram_triangle, mark_peaks, stamp
+from ..._core.arrays import Array, Shape, as_array, on_parts, read_only
+from ..._core.checks import ShapeLike, as_axis, as_shape
+from ..._core.simd import LANES
+from ..._core.threads import run_in_ranges
+from .._base import CrowdedError, Entries, Operator
+from .bank import FFT_COST, Bank, as_volume
+from .circulant import Circulant
+from .kernels import correlate_at, gram_triangle, mark_peaks, stamp
 
 _MOST_PAIRS = 2**23  # of atoms in use that overlap; at the peak, each takes about 150 bytes
 

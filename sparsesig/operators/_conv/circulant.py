@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from .._core.arrays import Array
-from .._core.threads import worker_count
+from ..._core.arrays import Array
+from ..._core.threads import worker_count
 
 
 class Circulant(NamedTuple):

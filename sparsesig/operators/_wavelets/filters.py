@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pywt
 
-from .._core.arrays import Array
-from .._core.checks import as_integer
+from ..._core.arrays import Array
+from ..._core.checks import as_integer
 
 # PyWavelets tabulates some symlets to 11 digits; the discrete Meyer filter is good to 2.
 _FILTER_ACCURACY = 1e-9

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Array, Shape, aligned_empty
-from .._core.threads import run_in_ranges
-from ._wavelet_kernels import analyse_planes, synthesise_planes
+from ..._core.arrays import Array, Shape, aligned_empty
+from ..._core.threads import run_in_ranges
+from .kernels import analyse_planes, synthesise_planes
 
 
 class _Level(NamedTuple):

@@ -11,9 +11,9 @@ true, only the middle axis is transformed. A job is one row of the low band.
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.jit import inlined, kernel
-from .._core.simd import LANES, Lanes, deinterleave, interleave, load, prefetch, splat, store
+from ..._core.arrays import Array
+from ..._core.jit import inlined, kernel
+from ..._core.simd import LANES, Lanes, deinterleave, interleave, load, prefetch, splat, store
 
 Place = tuple[Array, int]  # an array and an offset into its flat memory
 Rows = tuple[Array, int, Array]  # a place, and the further offset of the row under each tap

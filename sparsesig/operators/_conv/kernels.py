@@ -6,9 +6,9 @@ corner, which may lie outside the image. `spans` bound the non-zero part of each
 
 import numpy as np
 
-from .._core.arrays import Array, Shape
-from .._core.jit import borrowing_kernel, inlined, kernel
-from .._core.simd import LANES, load, splat, store
+from ..._core.arrays import Array, Shape
+from ..._core.jit import borrowing_kernel, inlined, kernel
+from ..._core.simd import LANES, load, splat, store
 
 
 @borrowing_kernel

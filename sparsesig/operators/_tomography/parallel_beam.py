@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.jit import inlined, kernel
-from .._core.threads import run_in_ranges
+from ..._core.arrays import Array
+from ..._core.jit import inlined, kernel
+from ..._core.threads import run_in_ranges
 
 _PHASES = 4  # samples of the profile in each pixel
 

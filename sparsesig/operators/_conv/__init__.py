@@ -1,0 +1,1 @@
+"""Convolutional dictionaries, and the routes by which their products are computed."""

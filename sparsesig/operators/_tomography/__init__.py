@@ -1,0 +1,1 @@
+"""The Radon transform, for parallel and for diverging rays."""

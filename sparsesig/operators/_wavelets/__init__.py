@@ -1,0 +1,1 @@
+"""The two wavelet transforms, and the filters and kernels under them."""

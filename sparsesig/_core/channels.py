@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array, Shape, as_array
+from .arrays import Array, Shape
 from .checks import as_axis
 from .findings import report
 from .warnings import InputWarning
@@ -68,15 +68,6 @@ def _doubt(shape: Shape, channel_axis: int) -> str | None:
     if len(shape) == 2 and max(shape) <= 4 * min(shape):
         return "leave out channel_axis if it is a grey image"
     return None
-
-
-def as_channels(
-    data: ArrayLike, channel_axis: int | None, name: str = "data"
-) -> tuple[Array, Layout]:
-    """Take in a user's image, in which NaN and masked entries are allowed."""
-    array = as_array(data, name, allow_nan=True)
-    layout = layout_of(array, channel_axis, name)
-    return layout.to_channels(array), layout
 
 
 def channel_basis(stack: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Checks of scalar arguments. Each returns the clean value or names the argument at fault."""
+"""Checks of numbers, switches, shapes and axes. Each returns the clean value or names the argument at fault."""
 
 import math
 import numbers
@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .arrays import Array, Shape, real_dtype
+from .arrays import Array, Shape, as_array, real_dtype
 
 ShapeLike: TypeAlias = int | Sequence[int]
 Axes: TypeAlias = int | Sequence[int] | None
@@ -75,6 +76,16 @@ def as_shape(value: ShapeLike, name: str = "shape") -> Shape:
     if not sizes:
         raise ValueError(f"{name} must have at least one axis")
     return tuple(as_integer(size, f"each size in {name}") for size in sizes)
+
+
+def as_lengths(value: ArrayLike, name: str, d: int) -> Array:
+    """One positive length for each of `d` axes."""
+    lengths = as_array(value, name, real=True).astype(float)
+    if lengths.shape not in ((), (1,), (d,)):
+        raise ValueError(f"{name} must be one number or {d}, one per axis, not {lengths.size}")
+    if (lengths <= 0).any():
+        raise ValueError(f"{name} must be positive, but it is {lengths.tolist()}")
+    return lengths * np.ones(d)
 
 
 def as_axis(value: Any, ndim: int, name: str = "axis") -> int:

@@ -1,5 +1,6 @@
 """Atomic writes, and the versioned ``.npz`` container of everything that users can store."""
 
+import inspect
 import os
 import shutil
 import uuid
@@ -8,11 +9,12 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
 from .arrays import Array
+from .immutable import Recordable
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -93,3 +95,48 @@ def load_record(
     if absent := [name for name in required if name not in fields]:
         raise ValueError(f"{path} is damaged: it lacks {', '.join(absent)}")
     return fields
+
+
+class Storable(Recordable):
+    """A class whose file holds the arguments of its constructor, one field for each."""
+
+    _kind: ClassVar[str]
+    _version: ClassVar[int]
+    _required: ClassVar[tuple[str, ...]]
+
+    def save(self, path: PathLike) -> None:
+        """Write a ``.npz`` file to exactly `path`, which `load` reads in every later release.
+
+        Parameters
+        ----------
+        path : str or path-like
+
+        Examples
+        --------
+        >>> import tempfile, sparsesig as ss
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     ss.NoiseModel(offset=9.0).save(f"{folder}/camera.npz")
+        ...     ss.NoiseModel.load(f"{folder}/camera.npz")
+        <NoiseModel: sigma=3, white>
+        """
+        fields = {name: value for name, value in self._record().items() if value is not None}
+        save_record(path, self._kind, self._version, fields)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a file that `save` wrote. Nothing in it is unpickled or run.
+
+        Parameters
+        ----------
+        path : str or path-like
+
+        Returns
+        -------
+        An object of this class.
+        """
+        fields = load_record(path, cls._kind, cls._version, cls._required)
+        known = fields.keys() & inspect.signature(cls).parameters
+        try:
+            return cls._from_record({name: fields[name][()] for name in known})
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{path} is damaged: {error}") from None

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from .._blocks import Data
 from .._core.arrays import Array, Shape
+from .._core.checks import as_lengths
 from .._core.files import PathLike
-from .._core.lengths import as_lengths
 from .._core.tables import write_csv
 from ..noise import NoiseModel
 from ..operators import ConvDictionary

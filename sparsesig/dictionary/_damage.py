@@ -8,7 +8,6 @@ from functools import reduce
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.checks import RandomSource
 from ..operators._internal import patch_starts
 from ._patch_grid import PatchGrid
 
@@ -18,8 +17,8 @@ _OVERLAP = 11  # patches over each pixel in one turn
 class Damage:
     """Which patches touch a gap, and which lie near enough to learn from."""
 
-    def __init__(self, grid: PatchGrid, gaps: Array, everywhere: bool, rng: RandomSource) -> None:
-        self.grid, self.gaps, self._generator = grid, gaps, np.random.default_rng(rng)
+    def __init__(self, grid: PatchGrid, gaps: Array, everywhere: bool) -> None:
+        self.grid, self.gaps, self._generator = grid, gaps, np.random.default_rng(0)
         touched = np.asarray(gaps.any(axis=0))
         for axis, (size, count) in enumerate(zip(grid.size, grid.positions, strict=True)):
             before = (slice(None),) * axis

@@ -8,7 +8,6 @@ import math
 import numpy as np
 
 from .._core.arrays import Array, Shape
-from .._core.checks import RandomSource
 from .._core.threads import single_threaded_blas
 from ..operators._internal import flat_indices
 from ._coder import Coder, Codes, Rule
@@ -23,9 +22,7 @@ _NOISE_QUANTILE = 1.6  # in standard deviations of the energy of a patch of nois
 _PILOT_ERROR = 0.12  # for each entry, relative to the noise
 
 
-def denoise_with_dictionary(
-    image: Array, *, dictionary: Dictionary | None = None, rng: RandomSource = 0
-) -> Array:
+def denoise_with_dictionary(image: Array, *, dictionary: Dictionary | None = None) -> Array:
     """Remove white noise of unit variance from a float32 image of shape (channels, ...)."""
     size = patch_size(image.shape, dictionary, _DENOISING_PIXELS)
     if dictionary is None and math.prod(size) == 1:
@@ -35,7 +32,7 @@ def denoise_with_dictionary(
     grid = PatchGrid(noisy.shape, size)
     with single_threaded_blas():
         if dictionary is None:
-            atoms = _learn_from_noisy(grid, noisy, np.random.default_rng(rng))
+            atoms = _learn_from_noisy(grid, noisy, np.random.default_rng(0))
         else:
             atoms = grid.rows_of(dictionary)
         return _cropped(_denoise(grid, noisy, atoms), image.shape) + level

@@ -4,22 +4,17 @@ from __future__ import annotations
 
 import math
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, Shape, as_array, read_only
 from .._core.checks import ShapeLike, as_integer, as_nonnegative, as_positive, as_shape
-from .._core.files import PathLike, load_record, save_record
-from .._core.immutable import Recordable
+from .._core.files import Storable
 from ..operators import Matrix, Operator
 
-_FORMAT_VERSION = 1
-_REPORT = ("lam", "objective", "history")
 
-
-class Dictionary(Recordable):
+class Dictionary(Storable):
     """Atoms of one shape, and what `learn_dictionary` reported if it found them.
 
     Parameters
@@ -46,6 +41,8 @@ class Dictionary(Recordable):
     >>> ss.dictionary.Dictionary(np.eye(16).reshape(16, 4, 4))
     <Dictionary: 16 atoms of shape (4, 4)>
     """
+
+    _kind, _version, _required = "dictionary", 1, ("atoms",)
 
     def __init__(
         self,
@@ -88,43 +85,6 @@ class Dictionary(Recordable):
         <Product: (9, 36) -> (8, 8)>
         """
         return _Synthesis(self.atoms, n_signals)
-
-    def save(self, path: PathLike) -> None:
-        """Write a ``.npz`` file to exactly `path`, which `load` reads in every later release.
-
-        Parameters
-        ----------
-        path : str or path-like
-
-        Examples
-        --------
-        >>> import tempfile, sparsesig as ss
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     ss.dictionary.overcomplete_dct(8, 16).save(f"{folder}/atoms.npz")
-        ...     ss.dictionary.Dictionary.load(f"{folder}/atoms.npz")
-        <Dictionary: 16 atoms of shape (8,)>
-        """
-        fields = {name: value for name, value in vars(self).items() if value is not None}
-        save_record(path, "dictionary", _FORMAT_VERSION, fields)
-
-    @classmethod
-    def load(cls, path: PathLike) -> Dictionary:
-        """Read a file that `save` wrote. Nothing in it is unpickled or run.
-
-        Parameters
-        ----------
-        path : str or path-like
-
-        Returns
-        -------
-        Dictionary
-        """
-        fields = load_record(path, "dictionary", _FORMAT_VERSION, ["atoms"])
-        report: dict[str, Any] = {name: fields.get(name) for name in _REPORT}
-        try:
-            return cls(fields["atoms"], **report)
-        except (TypeError, ValueError) as why:
-            raise ValueError(f"{path} is damaged: {why}") from None
 
     def __repr__(self) -> str:
         return f"<Dictionary: {len(self.atoms)} atoms of shape {self.patch_shape}>"

@@ -38,7 +38,7 @@ class SparseFits:
         self._is_idle = dictionary is None and math.prod(self._size) == 1
         if self._is_idle:
             return
-        self._damage = Damage(grid, self._gaps, everywhere, rng=0)
+        self._damage = Damage(grid, self._gaps, everywhere)
         self._changed = slice(None) if everywhere else np.flatnonzero(self._gaps)
         atoms = grid.cosines() if dictionary is None else grid.rows_of(dictionary)
         enough = math.prod(grid.positions) >= PATCHES_PER_ATOM * len(atoms)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._core.arrays import Array, as_array, read_only
 from .._core.checks import as_choice, as_integer
 from .._core.immutable import Immutable
-from .._core.warnings import warn
+from .._core.warnings import InputWarning, warn
 from ._term_search import EXACT_FIT, TermSearch
 from ._terms import FUNCTIONS, Factor, Terms, factors_of
 
@@ -230,7 +230,8 @@ def _columns(products: Iterable[tuple[Factor, ...]], X: Array) -> Array:
             values, undefined = factor.values(X)
             if undefined:
                 warn(
-                    f"{factor} is undefined for some of X: using the nearest value that was fitted"
+                    f"{factor} is undefined for some of X: using the nearest value that was fitted",
+                    InputWarning,
                 )
             columns[-1] *= values
     return np.reshape(columns, (len(columns), len(X))).T

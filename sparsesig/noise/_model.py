@@ -10,15 +10,13 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, as_array, read_only
 from .._core.checks import as_nonnegative
-from .._core.files import PathLike, load_record, save_record
-from .._core.immutable import Recordable
+from .._core.files import Storable
 
 BLOCK = 8
 NO_LIMITS = (-math.inf, math.inf)
-_FORMAT_VERSION = 1
 
 
-class NoiseModel(Recordable):
+class NoiseModel(Storable):
     """Noise of variance ``offset + gain * x + speckle * x**2`` at intensity x, with other traits.
 
     `sparsesig.estimate_noise` fits one. Build one yourself from a camera's calibration. `offset`,
@@ -71,6 +69,8 @@ class NoiseModel(Recordable):
     >>> ss.NoiseModel(offset=25.0, outliers=True, limits=(0, 255))
     <NoiseModel: sigma=5, white, with outliers, clipped at 0 and 255>
     """
+
+    _kind, _version, _required = "noise_model", 1, ("offset",)
 
     def __init__(
         self,
@@ -138,44 +138,9 @@ class NoiseModel(Recordable):
         """Whether the noise of a sample says something about its neighbours or other channels."""
         return self.spectrum is not None or self.covariance is not None
 
-    def save(self, path: PathLike) -> None:
-        """Write a ``.npz`` file to exactly `path`, which `load` reads in every later release.
-
-        Parameters
-        ----------
-        path : str or path-like
-
-        Examples
-        --------
-        >>> import tempfile, sparsesig as ss
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     ss.NoiseModel(offset=9.0).save(f"{folder}/camera.npz")
-        ...     ss.NoiseModel.load(f"{folder}/camera.npz")
-        <NoiseModel: sigma=3, white>
-        """
-        save_record(path, "noise_model", _FORMAT_VERSION, self._record())
-
     def _record(self) -> dict[str, Any]:
         parts = _parts(self) | {"persistence": self.persistence or None}
         return {name: part for name, part in parts.items() if part is not None}
-
-    @classmethod
-    def load(cls, path: PathLike) -> NoiseModel:
-        """Read a file that `save` wrote. Nothing in it is unpickled or run.
-
-        Parameters
-        ----------
-        path : str or path-like
-
-        Returns
-        -------
-        NoiseModel
-        """
-        fields: dict[str, Any] = load_record(path, "noise_model", _FORMAT_VERSION, ["offset"])
-        try:
-            return cls(**{name: fields[name] for name in _parts(NoiseModel()) if name in fields})
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{path} is damaged: {error}") from None
 
     def __repr__(self) -> str:
         return f"<NoiseModel: {described(self)}>"

@@ -1,20 +1,14 @@
 """A learned convolutional dictionary, and its file format."""
 
-from typing import Any, Self
-
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._core.arrays import Array, as_array, read_only
 from .._core.checks import as_axis, as_positive
-from .._core.files import PathLike, load_record, save_record
-from .._core.immutable import Recordable
-
-_FORMAT_VERSION = 1
-_OPTIONAL = ("channel_axis", "lam", "history")
+from .._core.files import Storable
 
 
-class Patterns(Recordable):
+class Patterns(Storable):
     """Atoms that may occur at any place, as `learn_conv_dictionary` returns them.
 
     `operators.ConvDictionary`, `sparsesig.detect` and `plotting.plot_atoms` take it as their atoms.
@@ -47,6 +41,8 @@ class Patterns(Recordable):
     <ConvDictionary: (5, 1000) -> (2, 1000)>
     """
 
+    _kind, _version, _required = "conv_dictionary", 1, ("atoms",)
+
     def __init__(
         self,
         atoms: ArrayLike,
@@ -66,43 +62,6 @@ class Patterns(Recordable):
         self.channel_axis = channel_axis
         self.lam = None if lam is None else as_positive(lam, "lam")
         self.history = None if history is None else read_only(as_array(history, "history"))
-
-    def save(self, path: PathLike) -> None:
-        """Write a ``.npz`` file to exactly `path`, which `load` reads in every later release.
-
-        Parameters
-        ----------
-        path : str or path-like
-
-        Examples
-        --------
-        >>> import tempfile, sparsesig as ss
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     ss.patterns.Patterns([[1.0, 2.0, 1.0]]).save(f"{folder}/beats.npz")
-        ...     ss.patterns.Patterns.load(f"{folder}/beats.npz").atoms
-        array([[1., 2., 1.]])
-        """
-        fields = {name: value for name, value in vars(self).items() if value is not None}
-        save_record(path, "conv_dictionary", _FORMAT_VERSION, fields)
-
-    @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """Read a file that `save` wrote. Nothing in it is unpickled or run.
-
-        Parameters
-        ----------
-        path : str or path-like
-
-        Returns
-        -------
-        Patterns
-        """
-        fields = load_record(path, "conv_dictionary", _FORMAT_VERSION, ["atoms"])
-        known: dict[str, Any] = {name: fields[name][()] for name in _OPTIONAL if name in fields}
-        try:
-            return cls(fields["atoms"], **known)
-        except (TypeError, ValueError) as why:
-            raise ValueError(f"{path} is damaged: {why}") from None
 
     def __len__(self) -> int:
         return len(self.atoms)

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, in_precision_of
-from .._core.checks import as_integer
+from .._core.checks import as_integer, as_lengths
 from .._core.files import PathLike
-from .._core.lengths import as_lengths
 from .._core.tables import write_csv
 from ._models import PSF, DampedSinusoids, GaussianPSF, Lines, Model
 from ._models._profile import profiles

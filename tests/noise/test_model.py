@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import sparsesig as ss
-from sparsesig._core.channels import as_channels
+from sparsesig._core.channels import layout_of
 from sparsesig.noise._internal import cropped, noise_of, scaled, variance_of
 
 MAP = np.arange(1.0, 25).reshape(4, 6)
@@ -15,7 +15,8 @@ MODELS = [
 
 
 def given(sigma, data, channel_axis=None):
-    stack, layout = as_channels(data, channel_axis)
+    layout = layout_of(data, channel_axis, "data")
+    stack = layout.to_channels(data)
     return np.broadcast_to(variance_of(noise_of(stack, layout, sigma), stack), stack.shape)
 
 

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy import sparse
 
 from ..._core.arrays import Array
@@ -21,13 +20,13 @@ def knows_gram(A: Operator) -> bool:
     return A._gram(_FIRST) is not None
 
 
-def columns_of(A: Operator, indices: Array, dtype: DTypeLike = float) -> Entries:
+def columns_of(A: Operator, indices: Array) -> Entries:
     """The columns that the operator knows, or else its images of unit arrays."""
     if (known := A._columns(indices)) is not None:
         return known
     images = []
     for index in indices:
-        unit = np.zeros(A.in_shape, dtype)
+        unit = np.zeros(A.in_shape)
         unit.flat[index] = 1
         images.append(A._forward(unit).ravel())
     return np.array(images).reshape(len(indices), math.prod(A.out_shape)).T

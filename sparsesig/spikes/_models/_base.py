@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._core.arrays import Array, Shape, as_array, read_only
-from ..._core.checks import ShapeLike, as_choice, as_shape
+from ..._core.checks import ShapeLike, as_choice, as_lengths, as_shape
 from ..._core.immutable import Recordable
-from ..._core.lengths import as_lengths
 
 _MOST_GRID_POINTS = 2**28
 _BATCH_SAMPLES = 2**20

@@ -10,9 +10,8 @@ from scipy import fft, ndimage, sparse, special
 
 from ..._background import along_axes
 from ..._core.arrays import Array, Shape, as_array, read_only
-from ..._core.checks import ShapeLike, as_integer, as_shape
+from ..._core.checks import ShapeLike, as_integer, as_lengths, as_shape
 from ..._core.jit import kernel
-from ..._core.lengths import as_lengths
 from ..._core.threads import run_in_ranges
 from ._base import Model, derivative_orders
 

@@ -187,6 +187,8 @@ def test_a_palette_is_expanded_and_returns_only_if_nothing_changed(round_trip, t
     assert copy.pages[0].photometric.name == "PALETTE"
     ss.io.write(tmp_path / "c.tif", image.data + 1, like=image)
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "c.tif"), image.data + 1)
+    ss.io.write(tmp_path / "d.tif", image.data, like=image, history="only copied")
+    assert b"only copied" in (tmp_path / "d.tif").read_bytes()
 
 
 def test_an_imagej_palette_only_colours_intensities(round_trip):

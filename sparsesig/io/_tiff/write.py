@@ -99,7 +99,8 @@ def _indexed_again(raster: Raster) -> Raster:
         indexed, palette = raster.native.indexed
         colours = palette.take(indexed.pixels, axis=0)
         if colours.dtype == raster.pixels.dtype and np.array_equal(colours, raster.pixels):
-            return replace(indexed, valid=None if raster.valid is None else raster.valid[..., 0])
+            valid = None if raster.valid is None else raster.valid[..., 0]
+            return replace(indexed, valid=valid, history=raster.history)
     return raster
 
 

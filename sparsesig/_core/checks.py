@@ -1,4 +1,4 @@
-"""Checks of numbers, switches, shapes and axes. Each returns the clean value or names the argument at fault."""
+"""Checks of small arguments. Each returns the clean value or names the argument at fault."""
 
 import math
 import numbers

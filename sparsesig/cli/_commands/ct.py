@@ -8,7 +8,6 @@ import numpy as np
 
 import sparsesig as ss
 
-from ..._core.tables import read_numbers
 from ...io._internal import computed_from
 from .._options import (
     add_choice,
@@ -24,11 +23,13 @@ from .._options import (
 from .._tasks.images import ImageCommand
 from .._tasks.inputs import read_companion
 from .._tasks.view import View
+from .angles import read_angles
 
 
 class Ct(ImageCommand):
     task, suffix = staticmethod(ss.sensing.reconstruct_ct), ".tif"
     takes_films, plans_from_parts = True, False
+    kept_flags = ("axes", "sinograms")
 
     @classmethod
     def add_flags(cls, parser: argparse.ArgumentParser) -> None:
@@ -57,7 +58,7 @@ class Ct(ImageCommand):
         super().__init__(options)
         if options.darks and not options.flats:
             raise ValueError("--darks needs --flats")
-        self._angles = options.angles and read_numbers(options.angles, "angle|theta|deg")
+        self._angles = options.angles and read_angles(options.angles)
         frames = filter(None, (options.flats, options.darks))
         self._calibration = [np.asarray(read_companion(path, options).data) for path in frames]
 

@@ -98,6 +98,7 @@ class Task:
         self.data = data or next(iter(self.signature.parameters))
         # The arguments that a plan does not keep.
         self.passing = [n for n in (*of_one, *_OF_ONE_RUN) if n in self.signature.parameters]
+        self.masks = [name for name in of_one if name != "x0"]  # a start changes no answer
 
     def bind(self, *arguments: Any, **options: Any) -> dict[str, Any]:
         """The arguments that were given, by name."""

@@ -47,10 +47,10 @@ def plan(task: Callable[..., Any], data: Any, /, *arguments: Any, **options: Any
     20
     >>> series = [plan.apply(shot) for shot in shots]
     """
-    return drawn_up(task, (data, *arguments), options, Draft())
+    return draw_up(task, (data, *arguments), options, Draft())
 
 
-def drawn_up(
+def draw_up(
     function: Any, arguments: tuple[Any, ...], options: Mapping[str, Any], draft: Draft
 ) -> "Plan":
     spec: Task | None = getattr(function, "_task", None)
@@ -61,7 +61,13 @@ def drawn_up(
     kept = {n: _copied(v) for n, v in given.items() if n not in (spec.data, *spec.passing)}
     spec.decide(given | kept, draft)
     source, findings = Source.of(given[spec.data]), tuple(draft.findings)
-    return Plan(Contents(name, sparsesig.__version__, source, kept, draft.decisions, findings))
+    masks = tuple(mask for mask in spec.masks if given.get(mask) is not None)
+    version = sparsesig.__version__
+    return Plan(Contents(name, version, source, kept, draft.decisions, findings, needs=masks))
+
+
+def contents_of(plan: "Plan") -> Contents:
+    return plan._contents
 
 
 def _copied(value: Any) -> Any:
@@ -154,7 +160,8 @@ class Plan(Immutable):
             differ, unless the plan has a map. A Dask array is not computed if the result is lazy.
         **options
             The task's arguments that describe one array, such as ``missing``, or one run, such as
-            ``workers`` and ``progress``. The plan keeps none of those.
+            ``workers`` and ``progress``. The plan keeps none of those. If it was made with a mask,
+            give one again, or None.
 
         Returns
         -------
@@ -166,7 +173,12 @@ class Plan(Immutable):
                 f"apply takes only {', '.join(spec.passing)}, not {others[0]}: "
                 "replace() changes the plan's settings"
             )
-        contents.check_layout(data)
+        if absent := [n for n in spec.masks if n in contents.needs and n not in options]:
+            raise TypeError(
+                f"the plan was made with {absent[0]}=, and keeps no mask: give the mask of this "
+                f"data, or {absent[0]}=None if it has none"
+            )
+        contents.check_data(data)
         draft = Draft(dict(contents.decisions), list(contents.remarks))
         return spec.run({spec.data: data, **contents.given, **options}, draft)
 

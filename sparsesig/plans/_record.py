@@ -23,7 +23,7 @@ def save(contents: Contents, path: PathLike) -> None:
     tree = {
         "task": contents.task,
         "made_by": contents.version,
-        "source": contents.source._asdict(),
+        "source": {name: value for name, value in contents.source._asdict().items() if value},
         "given": {name: _encoded(value, name, arrays) for name, value in contents.given.items()},
         "decisions": {
             name: {
@@ -36,6 +36,7 @@ def save(contents: Contents, path: PathLike) -> None:
         "findings": [_encoded_finding(finding) for finding in contents.remarks],
         "voided": contents.voided,
     }
+    tree |= {name: value for name in ("needs", "flags") if (value := getattr(contents, name))}
     save_record(path, "plan", _FORMAT_VERSION, {"plan": json.dumps(tree), **arrays})
 
 
@@ -45,10 +46,11 @@ def load(path: PathLike) -> Contents:
         tree = json.loads(str(fields["plan"]))
         if not hasattr(public_object(tree["task"]), "_task"):
             raise ValueError(f"this release has no task {tree['task']!r}")
+        source = tree["source"]
         contents = Contents(
             tree["task"],
             tree["made_by"],
-            Source(tuple(tree["source"]["shape"]), tree["source"]["dtype"]),
+            Source(tuple(source["shape"]), source["dtype"], float(source.get("level", 0))),
             {name: _decoded(value, fields) for name, value in tree["given"].items()},
             {
                 name: Decision(
@@ -60,6 +62,8 @@ def load(path: PathLike) -> Contents:
             },
             tuple(map(_decoded_finding, tree["findings"])),
             tuple(tree["voided"]),
+            tuple(tree.get("needs", ())),
+            dict(tree.get("flags", {})),
         )
         if unknown := set(contents.given) - set(contents.defaults):
             raise ValueError(f"{contents.task} of this release has no argument {min(unknown)!r}")

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._blocks import in_memory, spread_frames
 from .._core.tasks import Draft
-from ._plan import Plan, drawn_up
+from ._plan import Plan, draw_up
 
 _MOST_ARRAYS = 16
 _MOST_SAMPLES = 1 << 22  # in the mosaic
@@ -24,7 +24,7 @@ def plan_for_series(
     """
     chosen = spread_frames(len(series), _MOST_ARRAYS)
     if len(chosen) == 1:
-        return drawn_up(task, (series[0], *arguments), options, Draft())
+        return draw_up(task, (series[0], *arguments), options, Draft())
     axis, time_axis = options.get("channel_axis"), options.get("time_axis")
     parts = [_middle(series[i], axis, _MOST_SAMPLES // len(chosen)) for i in chosen]
     kinds = {(part.ndim, axis is None or part.shape[axis], part.dtype) for part in parts}
@@ -34,7 +34,7 @@ def plan_for_series(
     space = [a for a in range(len(common)) if axis is None or a != axis % len(common)]
     join = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
     mosaic = join([part[common] for part in parts], space[0] if time_axis is None else time_axis)
-    return drawn_up(task, (mosaic, *arguments), options, Draft(is_mosaic=True))
+    return draw_up(task, (mosaic, *arguments), options, Draft(is_mosaic=True))
 
 
 def _middle(array: Any, channel_axis: int | None, most: int) -> Any:

@@ -34,6 +34,8 @@ def table(contents: Contents) -> str:
 def _rows(contents: Contents) -> Iterator[tuple[str, str, str]]:
     given = (item for item in _unusual(contents).items() if item[0] not in contents.decisions)
     yield from ((name, shown(value), "given") for name, value in given)
+    yield from ((name, shown(v), "given to the command") for name, v in contents.flags.items())
+    yield from ((name, "not kept", "give it again for each array") for name in contents.needs)
     yield from ((_label(f.topic, [f]), f.done, f.seen) for f in contents.remarks)
     for name, (value, _, findings) in contents.decisions.items():
         why = "; ".join(f.seen + f", so {f.done}" * bool(f.warning) for f in findings)

@@ -57,8 +57,8 @@ def test_a_plan_from_python_is_followed_and_only_typed_flags_change_it(run, rng)
         ("upscale", "--factor 2 --method fast", "npy"),
         ("demosaic", "--pattern RGGB --method directional", "npy"),
         ("ct", "--arc 180 --method fbp --size 9", "npy"),
-        ("detect", "--axis-std 1,2", "csv"),
-        ("spikes", "--std 1.2 --lam 200", "csv"),
+        ("detect", "--axis-std 1,2 --pixel-size 0.5", "csv"),
+        ("spikes", "--std 1.2 --lam 50 --offset 9 --gain 4 --pixel-size 100", "csv"),
     ],
 )
 def test_a_saved_plan_stands_for_every_flag(run, rng, command, flags, suffix):
@@ -66,8 +66,42 @@ def test_a_saved_plan_stands_for_every_flag(run, rng, command, flags, suffix):
     line = f"{command} a.npy --axes ZYX" + " --sinograms" * (command == "ct")
     assert run(f"{line} {flags} -o b.{suffix}").status == 0
     assert run(f"{line} {flags} --dry-run --save-plan p.npz").status == 0
-    assert run(f"{line} --plan p.npz -o c.{suffix}").status == 0
+    assert run(f"{command} a.npy --plan p.npz -o c.{suffix}").status == 0
     assert Path(f"b.{suffix}").read_bytes() == Path(f"c.{suffix}").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("line", "flag", "suffix"),
+    [
+        ("ct a.npy --arc 180 --method fbp", "--flats", "npy"),
+        ("inpaint a.npy --method fast", "--missing", "npy"),
+        ("detect a.npy --std 2", "--within", "csv"),
+    ],
+)
+def test_a_plan_asks_for_the_files_that_it_was_made_with(run, line, flag, suffix):
+    np.save("a.npy", SCENE + 1)
+    np.save("m.npy", np.full(48, 300) if flag == "--flats" else np.eye(48))
+    assert run(f"{line} {flag} m.npy -o b.{suffix} --save-plan p.npz").status == 0
+    line = f"{line.split()[0]} a.npy -o c.{suffix} --plan p.npz"
+    status, _, (error,) = run(line)
+    assert (status, f"p.npz was made with {flag}" in error) == (1, True)
+    assert run(f"{line} {flag} m.npy").status == 0
+    assert Path(f"b.{suffix}").read_bytes() == Path(f"c.{suffix}").read_bytes()
+
+
+def test_a_plan_for_single_frames_is_followed_frame_by_frame(run):
+    np.save("a.npy", np.where(np.eye(24), np.nan, [SCENE[:24, :24], SCENE[24:, 24:]]))
+    assert run("inpaint a.npy -o b.npy --method fast --no-mix-frames --save-plan p.npz").status == 0
+    assert run("inpaint a.npy -o c.npy --plan p.npz").status == 0
+    assert_array_equal(np.load("b.npy"), np.load("c.npy"))
+
+
+def test_a_flag_changes_one_part_of_a_plans_model_and_is_never_ignored(run):
+    np.save("a.npy", np.full((16, 16), 9.0))
+    assert run("spikes a.npy --std 1 --noise poisson --dry-run --save-plan p.npz").status == 0
+    assert run("spikes a.npy --plan p.npz --std 2 --dry-run --save-plan q.npz").status == 0
+    assert ss.Plan.load("q.npz").settings["model"].noise == "poisson"
+    assert "give --std" in run("spikes a.npy --plan p.npz --noise gaussian --dry-run").errors[0]
 
 
 def test_a_run_is_resumed_with_its_plan(run, shots):

@@ -106,6 +106,11 @@ def test_a_mask_goes_to_apply_and_is_not_kept():
     expected = ss.inpaint(PHOTO[:32, :32], missing=second, method="fast")
     assert_array_equal(plan.apply(PHOTO[:32, :32], missing=second), expected)
     assert not {"missing", "workers"} & set(plan.settings)
+    with pytest.raises(TypeError, match="made with missing="):
+        plan.apply(PHOTO[:32, :32])
+    assert_array_equal(
+        plan.apply(np.where(second, np.nan, PHOTO[:32, :32]), missing=None), expected
+    )
 
 
 def test_a_plan_is_not_changed_through_the_arrays_that_it_was_given():
@@ -147,10 +152,17 @@ def test_data_of_another_layout_is_refused(data, cause):
         plan.apply(data)
 
 
-def test_another_bit_depth_draws_a_warning():
-    plan = ss.plan(ss.denoise, COLOUR[..., 0], sigma=5, method="wavelet")
+@pytest.mark.parametrize(
+    "data",
+    [COLOUR[..., 0] * np.uint16(256), PHOTO / 255, da.from_array(PHOTO.astype("u2") * 256)],
+    ids=["16 bits", "0 to 1", "lazy"],
+)
+def test_other_units_draw_a_warning(data, tmp_path):
+    ss.plan(ss.denoise, COLOUR[..., 0], sigma=5, method="wavelet").save(tmp_path / "plan.npz")
+    plan = ss.Plan.load(tmp_path / "plan.npz")
     with pytest.warns(ss.InputWarning, match="other units"):
-        plan.apply(COLOUR[..., 0] * np.uint16(256))
+        plan.apply(data)
+    plan.apply(COLOUR[..., 0].astype("u2"))  # another type in the same units
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ _logger = logging.getLogger(__name__)
 class Detect(TableCommand):
     task, title = staticmethod(ss.detect), "detections"
     side = Side("--labels", (".tif", ".tiff", ".png", ".npy", ".zarr"), ".labels.tif")
+    kept_flags = ("axes", "pixel_size")
 
     @classmethod
     def add_flags(cls, parser: argparse.ArgumentParser) -> None:

@@ -43,7 +43,10 @@ class Inpaint(ImageCommand):
 
     @property
     def takes_films(self) -> bool:
-        return self.options.mix_frames is not False and not self.options.texture
+        mixes = self.options.mix_frames
+        if mixes is None:
+            mixes = self.plan is None or self.plan.settings["time_axis"] is not None
+        return mixes and not self.options.texture
 
     def prepare(self, view: View) -> None:
         """Give the mask the image's axes, with a length of 1 along those that share it."""

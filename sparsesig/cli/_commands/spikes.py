@@ -23,11 +23,13 @@ from .._tasks.tables import Table, TableCommand
 from .._tasks.view import View
 
 _RENDERED_SIDE = 1024
+_OF_THE_MODEL = ("noise", "nonnegative")
 
 
 class Spikes(TableCommand):
     task, title = staticmethod(ss.find_spikes), "spikes"
     takes_films, plans_from_parts = True, False
+    kept_flags = ("axes", "channel", "offset", "gain", "pixel_size")
 
     @classmethod
     def add_flags(cls, parser: argparse.ArgumentParser) -> None:
@@ -71,12 +73,20 @@ class Spikes(TableCommand):
             self._model = partial(ss.spikes.GaussianPSF, std=_one_or_each(options.std))
         else:
             ndim = len(self.setting("model").shape)
+            if typed := [name for name in _OF_THE_MODEL if name in options.typed]:
+                raise ValueError(f"--{typed[0]} changes the plan's model: give --std or --psf too")
         if ndim > 3:
             raise ValueError(f"a spot has at most three axes, but --std or --psf gives {ndim}")
         self.spatial = "ZYX"[-ndim:]
         if self._model is not None:
-            self._model = partial(self._model, nonnegative=options.nonnegative, noise=options.noise)
+            self._model = partial(self._model, **{n: self._of_model(n) for n in _OF_THE_MODEL})
             self._model((8,) * ndim)  # a wrong flag is reported once, and not for every file
+
+    def _of_model(self, name: str) -> Any:
+        """As typed, or else as in the model of --plan."""
+        if self.plan is None or name in self.options.typed:
+            return getattr(self.options, name)
+        return getattr(self.plan.settings["model"], name)
 
     def prepare(self, view: View) -> None:
         chosen, n = self.options.channel, view.n_channels
@@ -95,9 +105,8 @@ class Spikes(TableCommand):
         data = view.data.transpose([*first, *view.space_axes])
         data = data if view.channel_axis is None else data[options.channel]
         photons = (data.astype(working_dtype(data.dtype)) - options.offset) / options.gain
-        noise = options.noise if self._model else self.setting("model").noise
         # Read noise takes some pixels below the offset.
-        return photons.clip(0, None) if noise == "poisson" else photons
+        return photons.clip(0, None) if self._of_model("noise") == "poisson" else photons
 
     def arguments(self, view: View) -> dict[str, Any]:
         return {"model": self._model and self._model(view.shape)}

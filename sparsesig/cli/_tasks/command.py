@@ -5,7 +5,7 @@ import inspect
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -16,13 +16,16 @@ import sparsesig as ss
 
 from ..._blocks import Data
 from ..._core.progress import progress_bar
-from ...plans._internal import plan_for_series
+from ...plans._internal import contents_of, plan_for_series
 from .._running.batch import Batch, Job, Side
 from .._running.console import reporting, say
 from .inputs import read_input
 from .view import View
 
 _logger = logging.getLogger(__name__)
+
+# Flags that name a file which belongs to the inputs at hand. A plan notes only that they were used.
+_NEEDED_AGAIN = ("missing", "within", "flats", "darks")
 
 
 class TaskCommand:
@@ -36,6 +39,7 @@ class TaskCommand:
     spatial = "ZYX"  # the axes that are space, as far as a file has them
     plans_from_parts = True  # whether a mosaic of several inputs is data for the task
     side: Side | None = None
+    kept_flags: tuple[str, ...] = ("axes",)  # say how to read an input, so a plan holds them
 
     def __init__(self, options: argparse.Namespace) -> None:
         self.options, self.parameters = options, inspect.signature(self.task).parameters
@@ -102,7 +106,8 @@ class TaskCommand:
             else:
                 batch.reserve(saved)
                 with reporting(None, options.quiet or options.dry_run, options.parser):
-                    (shared := self._plan_for_all(batch.sources)).save(saved)
+                    shared = self._with_flags(self._plan_for_all(batch.sources))
+                    shared.save(saved)
                     _logger.info("wrote %s", saved)
                 if options.dry_run:
                     say(*str(shared).splitlines())
@@ -117,7 +122,9 @@ class TaskCommand:
         if receive is None:
             say(f"{job.source}:", *str(plan).splitlines())
             return
-        apply = partial(plan.apply, workers=self.options.workers, **self.of_one_array(view))
+        # The masks that the plan needs were typed, and a command may have marked them as NaN.
+        masks = dict.fromkeys(contents_of(plan).spec.masks) | self.of_one_array(view)
+        apply = partial(plan.apply, workers=self.options.workers, **masks)
         if self._is_whole(view):
             receive(plan, apply(self.data(view), progress=job.progress))
             return
@@ -204,10 +211,26 @@ class TaskCommand:
             raise ValueError(cause)
         return plan
 
+    def _with_flags(self, plan: "ss.Plan") -> "ss.Plan":
+        typed = self.options.typed
+        flags = {name: typed[name] for name in self.kept_flags if name in typed}
+        needs = tuple(name for name in _NEEDED_AGAIN if name in typed)
+        return ss.Plan(replace(contents_of(plan), needs=needs, flags=flags))
+
     def _loaded(self, path: Path) -> "ss.Plan":
-        plan = ss.Plan.load(path)
+        """Read a plan, and take on its flags as if they had been typed, unless they were."""
+        plan, typed = ss.Plan.load(path), self.options.typed
         if plan.task.rpartition(".")[2] != self.task.__name__:
             raise ValueError(f"{path} is a plan for {plan.task}, not for {self.task.__name__}")
+        contents = contents_of(plan)
+        if absent := " and ".join(f"--{name}" for name in contents.needs if name not in typed):
+            raise ValueError(
+                f"{path} was made with {absent}, which it does not hold: "
+                f"give {absent} for these inputs too, or make a new plan"
+            )
+        for name in self.kept_flags:
+            if name in contents.flags:
+                setattr(self.options, name, typed.setdefault(name, contents.flags[name]))
         return plan
 
 

@@ -10,12 +10,12 @@ LazyArray: TypeAlias = Any  # a dask.array.Array
 
 
 def is_lazy(value: object) -> bool:
-    """Whoever holds a Dask array has imported Dask already."""
+    """Whether `value` is a Dask array. Dask is not imported to find out."""
     return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
 def unique_name(label: str) -> str:
-    """For a new array, whose tasks Dask's dashboard then shows as `label`."""
+    """A name for a new Dask array, whose tasks the dashboard shows as `label`."""
     return f"{label}-{uuid.uuid4().hex}"
 
 
@@ -31,12 +31,12 @@ def checked_lazy(array: LazyArray, name: str) -> LazyArray:
 
 
 def rechunked(array: LazyArray, chunks: Any) -> LazyArray:
-    """By plain tasks. A cluster's own shuffle waits for the whole array, and restarts on a loss."""
+    """Rechunk by plain tasks. Dask's shuffle waits for all chunks, and restarts on a failure."""
     return array.rechunk(chunks, method="tasks")
 
 
 def chunked_like(other: Any, array: LazyArray) -> LazyArray | None:
-    """An array that broadcasts to `array`, or None, cut at the same places."""
+    """`other`, which broadcasts to `array`, with the same chunks. None stays None."""
     import dask.array as da
 
     if other is None:

@@ -1,4 +1,4 @@
-"""From tiles of the data to pieces of the user's array, each of which becomes a block."""
+"""Turn tiles into slices of the user's array, and each slice into a block for the work."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from ._tiling import Block, Work
 
 
 class Cutter(NamedTuple):
-    """It goes to a cluster with every piece, so it must not hold the array."""
+    """The layout of the data without its values, since it is sent to a cluster with each piece."""
 
     layout: Layout
     name: str
@@ -23,7 +23,7 @@ class Cutter(NamedTuple):
     def pieces(
         self, values: Any, work: Work, tiles: list[Tile], pads: list[int]
     ) -> tuple[Any, list[Piece]]:
-        """And the array to cut them from, which is wrapped around by `pads` along each axis."""
+        """Return `values`, padded periodically by `pads`, and a piece of it for each tile."""
         for axis, span in enumerate(self.layout.with_channels(tuple(slice(p, None) for p in pads))):
             values = _wrapped(values, axis, span.start or 0)
         pieces = []
@@ -62,7 +62,7 @@ def _wrapped(values: Any, axis: int, pad: int) -> Any:
 
 
 def _with_margins(tile: Tile, pads: list[int]) -> Tile:
-    """With margins of `pads` even at the edges, along the axes that have any."""
+    """The tile with margins of `pads` on both sides, even where they pass the array's edges."""
     outer, kept = list(tile.outer), list(tile.kept)
     for axis, (span, pad) in enumerate(zip(tile.inner, pads, strict=True)):
         if pad:

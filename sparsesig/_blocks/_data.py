@@ -99,7 +99,7 @@ class Data:
         return np.broadcast_to(zero, (self.n_channels, *self.shape))
 
     def without(self, missing: Any = None) -> "Data":
-        """With these samples missing too, and with results that are not masked.
+        """A copy in which `missing` is missing too, and whose results are plain arrays.
 
         The mask may lack the axis of channels, that of time, or both.
         """
@@ -161,21 +161,21 @@ class Data:
         return next(self._parts([box])).stack
 
     def typical(self) -> tuple["Data", int | None]:
-        """An image itself; of a film the middle frame, unless it is blank, and its index."""
+        """A typical frame and its index: the middle one unless it is blank, or the image itself."""
         return self._typical_frame if self.is_film else (self, None)
 
     @cached_property
     def _typical_frame(self) -> tuple["Data", int]:
         length, axis = self.shape[0], self.frame_layout.channel_axis
         for index in length // 2, *spread_frames(length, _MOST_TRIED), 0:
-            with listening(lambda _: None):  # the film has said what there is to say
+            with listening(lambda _: None):  # its findings were reported for the whole film
                 if is_informative((frame := Data(self.array[index], axis, name=self.name)).sample):
                     break
         return frame, index
 
     @property
     def samples_all(self) -> bool:
-        """Whether the sample is the whole image, or holds whole frames, so that places are true."""
+        """Whether the sample is the whole image, or holds whole frames, and so keeps positions."""
         return math.prod(self.frame_shape) <= _SMALL or not (self.is_lazy or self.is_film)
 
     @property
@@ -233,7 +233,7 @@ class Data:
         return _block(self.part(box), box, self.shape)
 
     def _informative(self, boxes: list[Box], most: int) -> list[Block]:
-        """The first that are, in as few computations as it takes to find half of `most`."""
+        """Up to `most` boxes that are not flat. Reading stops once half as many are found."""
         found: list[Block] = []
         for start in range(0, len(boxes), most):
             found += [w for w in self._parts(boxes[start:][:most]) if is_informative(w.stack)]
@@ -289,7 +289,7 @@ class Data:
         return self._like_given(result)
 
     def _tiles(self, tiling: Tiling) -> list[Tile]:
-        """A film is cut the same whether it is lazy or not."""
+        """The tiles of an image follow its Dask chunks. Those of a film do not."""
         if not self.is_film:
             chunks = [self.array.chunks[axis] for axis in self.space_axes] if self.is_lazy else None
             return tiling.tiles(self.shape, self.n_channels, chunks=chunks)
@@ -338,6 +338,6 @@ def _copied(view: Array) -> Array:
 
 
 def _detail(stack: Array) -> float:
-    """Steps of a few pixels, in which edges count for more than noise does."""
+    """The summed differences over four pixels, in which edges count for more than noise."""
     lines = np.moveaxis(stack, 1 + int(np.argmax(stack.shape[1:])), 0)
     return float(np.nansum(np.abs(lines[4:] - lines[:-4]), dtype=float))

@@ -22,7 +22,7 @@ from ._running import gather_chunks, single_threaded
 from ._tiling import Block, Box, Work
 
 _WORKERS_PER_PIECE = 4
-# In entries: what may be in hand however it is cut, and the most for each team of workers.
+# Limits on the array entries in progress: what is always allowed, and the most for four workers.
 _SMALL_WORK, _LARGE_WORK = 1 << 20, 1 << 23
 
 
@@ -109,7 +109,7 @@ def gather_tiles(
 
 
 def _at_once(data: Array, pieces: Sequence[Piece]) -> int:
-    """A few keep the workers busy while one is between two kernels. More only take memory."""
+    """How many pieces to run at once: enough to keep the workers busy, and few to save memory."""
     largest = max((data[piece.source].size for piece in pieces), default=1)
     teams = math.ceil(worker_count() / _WORKERS_PER_PIECE)
     few = min(1 + teams, math.ceil(len(pieces) / 2), teams * _LARGE_WORK // largest)
@@ -134,7 +134,7 @@ def _assembled_lazily(data: LazyArray, pieces: Sequence[Piece], label: str) -> L
 
 
 def _spans(boxes: Sequence[Box], cells: Sequence[Box]) -> list[list[slice]]:
-    """Along each axis of a grid. Where `boxes` may coincide, `cells` tell them apart."""
+    """The slices of a grid of `boxes` along each axis. `cells` tell equal slices apart."""
     pairs = list(zip(cells, boxes, strict=True))
     return [
         list({(cell[axis].start, cell[axis].stop): box[axis] for cell, box in pairs}.values())
@@ -156,7 +156,7 @@ def _laid_out(data: LazyArray, sources: Sequence[Box], cells: Sequence[Box]) -> 
 
 
 def _by_block(calls: Sequence[Callable[..., Any]], like: LazyArray) -> LazyArray:
-    """One for each chunk, so that a task is sent only its own."""
+    """A Dask array with one function in each chunk, so that a task is sent only its own."""
     import dask.array as da
 
     return da.from_array(np.array(calls, object).reshape(like.numblocks), 1, name=False)

@@ -1,4 +1,4 @@
-"""Where the damage is, so that work follows its area and not the image's."""
+"""Boxes around missing pixels, so that the cost of filling them follows their area."""
 
 import numpy as np
 
@@ -64,13 +64,13 @@ def damaged_tiles(missing: Array, margin: int, most_pixels: int) -> list[Tile]:
 
 
 def with_more_context(tile: Tile, shape: Shape) -> Tile:
-    """Its margin grown by half its size, so that it still has one at half the resolution."""
+    """The tile with its margin grown by half its size, so that some is left after downsampling."""
     extra = min(max(span.stop - span.start for span in tile.outer) // 2, _WIDEST_CONTEXT)
     outer = grown(tile.outer, extra, shape)
     return Tile(outer, tile.inner, _within(tile.inner, outer))
 
 
 def _shifted(box: Box, outer: Box) -> Box:
-    """`box`, which is counted from the corner of `outer`, counted as `outer` is."""
+    """The reverse of `_within`."""
     pairs = zip(box, outer, strict=True)
     return tuple(slice(whole.start + part.start, whole.start + part.stop) for part, whole in pairs)

@@ -24,7 +24,7 @@ def single_threaded() -> Iterator[None]:
 
 
 def point_out_if_idle(client: Any) -> None:
-    """It is no error, since a cluster that scales with its load starts without workers."""
+    """Say once if a cluster has no workers. That is no error, since an adaptive one starts so."""
     if client not in _told and not client.nthreads():
         _told.add(client)
         logging.getLogger(__name__).warning(

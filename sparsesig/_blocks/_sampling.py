@@ -15,7 +15,7 @@ _STEPS = np.array([1.324718**-1, 1.324718**-2, math.sqrt(2), math.sqrt(3)])
 
 
 def window_shape(shape: Shape, most: int = _WINDOW_PIXELS) -> Shape:
-    """Sides that are cut are powers of two, so the blocks of a JPEG line up in a mosaic."""
+    """A shape of at most `most` pixels. Shortened sides are powers of two, to keep JPEG's grid."""
     sides = list(shape)
     while math.prod(sides) > most:
         longest = max(sides)
@@ -40,7 +40,7 @@ def spread_frames(count: int, most: float) -> list[int]:
 
 
 def is_informative(window: Array) -> bool:
-    """Padding and missing regions say nothing about the noise or the contrast."""
+    """Whether any channel varies. Flat or missing regions say nothing about the noise."""
     flat = window.reshape(len(window), -1)
     return bool(np.any(np.fmax.reduce(flat, axis=1) > np.fmin.reduce(flat, axis=1)))
 

@@ -75,7 +75,7 @@ class Tiling(NamedTuple):
     def tiles(
         self, shape: Shape, channels: int, frames: int = 1, chunks: Sequence[Shape] | None = None
     ) -> list[Tile]:
-        """Of space. They follow a Dask array's `chunks`, if those are given."""
+        """The tiles of the spatial axes. They follow a Dask array's `chunks`, if given."""
         most = self.pixels_for(channels) // frames
         if chunks is None:
             return tiles(shape, most, self.margin)
@@ -92,7 +92,7 @@ def _aligned(position: int) -> int:
 
 
 def _cuts_near(sizes: Shape, shortest: int) -> list[int]:
-    """At the aligned ends of chunks, but not so close together."""
+    """Cuts at the aligned ends of the chunks, at least `shortest` apart."""
     cuts, length = [0], sum(sizes)
     for cut in map(_aligned, itertools.accumulate(sizes)):
         if cuts[-1] + shortest <= cut <= length - shortest // 2:

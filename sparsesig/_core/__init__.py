@@ -1,1 +1,1 @@
-"""What every other floor shares: array intake, compilation, threads, progress and warnings."""
+"""What every other package shares: array intake, compilation, threads, progress and warnings."""

@@ -44,8 +44,8 @@ def layout_of(array: Array, channel_axis: int | None, name: str) -> Layout:
     """Check that `array` is a signal, an image or a volume, with or without channels."""
     if channel_axis is not None:
         channel_axis = as_axis(channel_axis, array.ndim, "channel_axis")
-        if doubt := _doubt(array.shape, channel_axis):
-            _report_axes(name, array.shape, f"{array.shape[channel_axis]} channels", doubt)
+        if advice := _advice_on_channels(array.shape, channel_axis):
+            _report_axes(name, array.shape, f"{array.shape[channel_axis]} channels", advice)
     elif array.ndim == 3 and array.shape[-1] in (3, 4):
         _report_axes(name, array.shape, "a volume", "pass channel_axis=-1 if it is a colour image")
     if not 1 <= array.ndim - (channel_axis is not None) <= 3:
@@ -60,7 +60,8 @@ def _report_axes(name: str, shape: Shape, meaning: str, advice: str) -> None:
     report("axes", seen, done, advice=advice, warning=InputWarning)
 
 
-def _doubt(shape: Shape, channel_axis: int) -> str | None:
+def _advice_on_channels(shape: Shape, channel_axis: int) -> str | None:
+    """What to do if `channel_axis` seems to name an axis of space."""
     if shape[channel_axis] < _MANY_CHANNELS:
         return None
     if len(shape) == 3 and channel_axis < 2 and shape[-1] in (3, 4):

@@ -62,5 +62,5 @@ def blurred(image: Array, stds: Array, cells_per_std: float = 1.0) -> Coarse:
 
 
 def blur_gain(stds: Array) -> float:
-    """What a Gaussian blur leaves of white noise."""
+    """The factor by which a Gaussian blur lowers the standard deviation of white noise."""
     return float(np.prod(np.maximum(2 * math.sqrt(math.pi) * stds, 1)) ** -0.5)

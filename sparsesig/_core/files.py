@@ -50,7 +50,7 @@ def partial_name(target: Path) -> Path:
 
 
 def require_writable(path: PathLike) -> None:
-    """Fail now as `replacing` would later. Only trying tells, on network disks and for root."""
+    """Fail now as `replacing` would later. Permissions mislead on network disks, so it tries."""
     with blaming(path):
         (trial := partial_name(Path(os.path.realpath(path)))).touch()
         trial.unlink()

@@ -41,7 +41,7 @@ class _Step(NamedTuple):
 
 
 def shots_of(frames: Array, noise: float = 0.0) -> list[Shot]:
-    """From the cross-correlations of (frames, *spatial), which have white noise of this level."""
+    """Find the cuts and the camera's path in (frames, *spatial) with white noise of this level."""
     shape = frames.shape[1:]
     impulse = np.zeros(np.minimum(shape, 3 * _COARSEST), float)
     impulse[*np.array(impulse.shape) // 2] = noise
@@ -68,7 +68,7 @@ def shots_of(frames: Array, noise: float = 0.0) -> list[Shot]:
 
 
 def _path(steps: list[_Step], ndim: int) -> Array:
-    """A smooth zoom or turn is left alone: no shift undoes it, and each would make it jerk."""
+    """Each frame's offset from the middle one. A slow zoom or turn gets none, as none helps."""
     shifts = np.array([step.shift for step in steps], int).reshape(-1, ndim)
     undone, change = np.array([(step.undone, step.change) for step in steps]).reshape(-1, 2).T
     is_slow = shifts.any(axis=1) & (np.abs(shifts).max(axis=1) <= _SLOW)
@@ -94,7 +94,7 @@ def is_repeat(stack: Array) -> Array:
 
 
 def _detail(frame: Array) -> Array:
-    """Without shading and the finest noise, and zero near missing samples."""
+    """The frame band-passed and clipped, and zero near missing samples."""
     band = np.nan_to_num(_band(frame), copy=False)
     sizes = np.abs(band.ravel()[:: band.size // 4001 + 1])
     most = _LARGEST_DETAIL * np.median(sizes[sizes > 0]) if sizes.any() else np.inf
@@ -116,9 +116,9 @@ def _band(frame: Array) -> Array:
 
 
 def _best_shift(later: Array, earlier: Array, shape: Shape) -> tuple[Array, float, float, float]:
-    """From two spectra: where their correlation clearly peaks, or else zero.
+    """The shift between two frames, from their spectra; zero unless it is significant.
 
-    And the correlation at its peak, that at zero, and its standard error.
+    It also returns the correlation at its peak, that at zero, and its standard error.
     """
     size, still = math.prod(shape), (0,) * len(shape)
     products = fft.irfftn(later * earlier.conj(), shape) / size

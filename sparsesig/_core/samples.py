@@ -8,7 +8,7 @@ from .arrays import Array
 
 
 def spread(size: int, most: int) -> Array:
-    """At most `most` flat places, in order, that fall into step with no row or pattern."""
+    """At most `most` rising flat indices, evenly spread but jittered so as not to alias."""
     if size <= most:
         return np.arange(size)
     strata = np.arange(most)

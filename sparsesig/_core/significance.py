@@ -5,7 +5,7 @@ compression, smoothing and a mottled ground do at the atom's scale, whatever the
 spread is the unit. Its troughs are decoys: chance makes them as often as peaks and objects do not,
 so they show how far the tail reaches.
 
-The constants are judgements, tried on the drawn fields of ``examples/benchmarks/detection.py``.
+The constants were tried on the drawn fields of ``examples/benchmarks/detection.py``.
 """
 
 import math
@@ -70,10 +70,10 @@ def threshold_map(
     if not np.array_equal(is_empty, usable):
         spread = np.minimum(response_spread(response, stds, is_empty, noise), spread)
     scores = np.where(is_empty, response / spread, 0).astype(np.float32)
-    # The spread errs low on purpose. Over the whole array, by how much can be seen.
+    # The local spread is biased low on purpose. The whole array shows by how much.
     typical = np.median(np.abs(scores[is_empty])) if is_empty.any() else 0.0
     scale = float(np.clip(typical / _MEDIAN_SIZE, 1, 1 + _error_of_spread(response.ndim)))
-    # Only noise that its model explains gets the benefit of the doubt.
+    # If the noise model explains the spread, shallow decoys are put down to Gaussian chance.
     too_deep = _TOO_DEEP * deviations if np.median(spread / noise) < _EXPLAINED else 0.0
     decoys = _depths(scores, stds)[int(false_alarms) :]
     reach = scale * _reach_of_tail(decoys / scale, deviations, too_deep)
@@ -119,7 +119,7 @@ def response_spread(
     ndim, size = response.ndim, _WIDE[response.ndim]
     ratios, factors = _near_rms(response if noise is None else response / noise, stds, usable)
     if (unseen := np.isnan(ratios)).any():
-        # These take turns at being high and low, which leaves the median alone.
+        # Unusable cells get high and low values in turn, which leaves the median unbiased.
         high = 0.0 if unseen.all() else np.quantile(ratios[~unseen], 0.9)
         ratios = np.where(unseen, np.indices(ratios.shape).sum(axis=0) % 2 * high, ratios)
     typical = ndimage.median_filter(ratios, size) / (1 - 2 / (9 * _freedom(ndim))) ** 1.5
@@ -148,7 +148,7 @@ def _error_of_spread(ndim: int) -> float:
 
 
 def _near_rms(response: Array, stds: Array, usable: Array | None = None) -> Coarse:
-    """NaN where little is usable."""
+    """The local root mean square of the response, and NaN where little of it is usable."""
     window = np.maximum(_NEAR[response.ndim] * np.asarray(stds, float), _LEAST_NEAR)
     unit = float(np.abs(response).max()) or 1.0  # so that the squares stay in range
     squares = np.square(response / unit, dtype=np.float32)
@@ -162,7 +162,7 @@ def _near_rms(response: Array, stds: Array, usable: Array | None = None) -> Coar
 
 
 def _depths(scores: Array, stds: Array) -> Array:
-    """Of the round troughs, deepest first. Valleys are the flanks of edges and of objects."""
+    """The depths of round troughs, deepest first. Long ones only flank edges and objects."""
     troughs = np.argwhere((scores < 0) & (scores == ndimage.minimum_filter(scores, 3)))
     depths = -scores[*troughs.T]
     return np.sort(depths[depths**2 > _ROUND * _near_rms(scores, stds).at(troughs) ** 2])[::-1]

@@ -16,6 +16,6 @@ def write_csv(path: PathLike, names: Iterable[str], rows: Iterable[Iterable[floa
 
 
 def _without_exponent(number: float) -> str:
-    """ThunderSTORM's reader stops at an exponent, and so takes -4.16e-05 for -4.16."""
+    """ThunderSTORM stops reading at an exponent, and so takes -4.16e-05 for -4.16."""
     text = repr(number)
     return np.format_float_positional(number, trim="0") if "e" in text else text

@@ -77,7 +77,7 @@ def is_mosaic() -> bool:
 
 @contextmanager
 def _collected(findings: list[Finding]) -> Iterator[list[Finding]]:
-    """Each finding is announced once, even if the plan that is being applied has it already."""
+    """Add new findings to the list and announce them. Those that it has are not repeated."""
 
     def keep(finding: Finding) -> None:
         if finding not in findings:
@@ -96,8 +96,8 @@ class Task:
     ) -> None:
         self.body, self.steps, self.signature = body, steps, inspect.signature(body)
         self.data = data or next(iter(self.signature.parameters))
-        # The arguments that a plan does not keep.
-        self.passing = [n for n in (*of_one, *_OF_ONE_RUN) if n in self.signature.parameters]
+        # The arguments that go to each `apply`, and that a plan does not keep.
+        self.not_kept = [n for n in (*of_one, *_OF_ONE_RUN) if n in self.signature.parameters]
         self.masks = [name for name in of_one if name != "x0"]  # a start changes no answer
 
     def bind(self, *arguments: Any, **options: Any) -> dict[str, Any]:

@@ -13,9 +13,9 @@ from collections.abc import Collection, Sequence
 
 from .. import __version__
 from ._running.console import printable, report_error
-from ._running.process import Terminated, settle_in, unwinding_on_signals
+from ._running.process import Terminated, prepare_process, unwinding_on_signals
 
-# Each is the class of its name, in this file of `_commands`.
+# For each command: the file in `_commands` that holds the class of its name, and its summary.
 _COMMANDS = {
     "denoise": ("denoise", "remove the noise from images, volumes, films and sound"),
     "deblur": ("deblur", "undo the blur of images and volumes"),
@@ -37,7 +37,7 @@ _SIGNALLED = 128  # plus the signal's number, as shells have it
 
 
 def make_parser(names: Collection[str] = _COMMANDS) -> argparse.ArgumentParser:
-    """With the flags of these commands. None can be abbreviated, or a new one could break that."""
+    """A parser with the flags of these commands. New flags would break abbreviations of them."""
     parser = argparse.ArgumentParser(
         prog="sparsesig",
         description="Sparse signal and image processing.",
@@ -97,7 +97,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     0
     """
     if arguments is None:
-        settle_in()
+        prepare_process()
     try:
         options = _parsed(list(sys.argv[1:] if arguments is None else arguments))
         from .._core.threads import using_workers

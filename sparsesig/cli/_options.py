@@ -14,8 +14,8 @@ _FORMATS = (
 )
 
 
-class _Excusing(argparse.Action):
-    """A flag that makes others unnecessary, which it has in `const`."""
+class _MakesOptional(argparse.Action):
+    """A flag whose presence makes the flags in its `const` optional."""
 
     def __call__(self, _: Any, namespace: Any, value: Any, flag: Any = None) -> None:
         setattr(namespace, self.dest, self.nargs == 0 or value)
@@ -33,7 +33,7 @@ def needed(parser: argparse.ArgumentParser, flag: Any) -> Any:
 def add_batch_flags(
     parser: Any, output: str, *, reads: bool = True, plans: bool = False, draws: bool = False
 ) -> None:
-    """Of ``COMMAND INPUT... -o OUTPUT``. One that `draws` figures also runs on clusters."""
+    """The flags of ``COMMAND INPUT... -o OUTPUT``. `draws` adds --figure and --scheduler."""
     parser.set_defaults(figure=None, scheduler=None, max_samples=None, dry_run=False, in_plans=[])
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, or folders of them")
     group = parser.add_argument_group("output")
@@ -48,12 +48,12 @@ def add_batch_flags(
     if plans:
         add = parser.add_argument_group("plans").add_argument
         meaning = "decide nothing anew, but follow this saved plan; other flags change it"
-        excused = parser.get_default("in_plans")
-        add("--plan", action=_Excusing, const=excused, type=Path, metavar="FILE", help=meaning)
+        held = parser.get_default("in_plans")
+        add("--plan", action=_MakesOptional, const=held, type=Path, metavar="FILE", help=meaning)
         meaning = "make one plan for all inputs, follow it, and write it as .npz"
         add("--save-plan", type=_plan_file, metavar="FILE", help=meaning)
         meaning = "print the plan, and write no result"
-        add("--dry-run", action=_Excusing, const=[target], nargs=0, help=meaning)
+        add("--dry-run", action=_MakesOptional, const=[target], nargs=0, help=meaning)
     if reads:
         add = parser.add_argument_group("reading").add_argument
         add("--axes", help="what a file's axes are, such as ZYX for a volume or TYX for a film")
@@ -75,13 +75,13 @@ def add_batch_flags(
 def add_image_flags(
     parser: Any, *, draws: bool = True, default_format: str = "each input's own"
 ) -> None:
-    """Of a task that gives an image for each input."""
+    """The flags of a task that gives an image for each input."""
     add_batch_flags(parser, "a file, or a folder", plans=True, draws=draws)
     add_writing_flags(parser, default_format)
 
 
 def add_table_flags(parser: Any) -> None:
-    """Of a task that writes what it finds as CSV."""
+    """The flags of a task that writes what it finds as CSV."""
     output = "one .csv file for all inputs, or a folder with one for each"
     add_batch_flags(parser, output, plans=True, draws=True)
 

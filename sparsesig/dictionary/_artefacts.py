@@ -1,6 +1,6 @@
 """Training signals that are no measurement. A loud one would claim atoms, and set the penalty.
 
-The constants are judgements, tried on ``examples/benchmarks/defects.py``.
+The constants were tried on ``examples/benchmarks/defects.py``.
 """
 
 from functools import cached_property

@@ -1,7 +1,4 @@
-"""Where an image needs work, so that the cost of inpainting follows the damaged area.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""The patches around gaps, so that the cost of inpainting follows the damaged area."""
 
 from functools import reduce
 

@@ -3,8 +3,6 @@
 Earlier batches are remembered only as a curvature for each entry of each atom, which weighs the
 atom's present value against the new batch. A missing entry adds neither gradient nor curvature, so
 the masked objective is handled exactly, in memory the size of the dictionary.
-
-The constants are judgements, and no script stands behind them.
 """
 
 import math

@@ -1,7 +1,4 @@
-"""The patches of an image with its channels first, and atoms that fit them.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""The patches of an image with its channels first, and atoms that fit them."""
 
 import math
 from collections.abc import Callable

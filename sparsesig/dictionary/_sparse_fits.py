@@ -1,7 +1,4 @@
-"""Ever closer sparse fits of an image's patches, by atoms that are learned along the way.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""Ever closer sparse fits of an image's patches, by atoms that are learned along the way."""
 
 import math
 

@@ -79,9 +79,8 @@ class Family(Immutable, ABC):
             if name not in parameters:
                 raise ValueError(f"parameters lacks {name!r}")
             given[name] = np.array(parameters[name], float, ndmin=1)
-            if given[name].shape != (
-                shape := (len(next(iter(given.values()))), *example.shape[1:])
-            ):
+            shape = (len(next(iter(given.values()))), *example.shape[1:])
+            if given[name].shape != shape:
                 raise ValueError(f"{name!r} has shape {given[name].shape}, but {shape} is expected")
         return self._values(samples, given).astype(samples.dtype, copy=False)
 
@@ -273,11 +272,8 @@ class GaussianKernels(_OnVariables):
 
     def _evaluate(self, prepared: Array, parameters: Parameters) -> Array:
         origin = prepared.mean(axis=0, dtype=float)  # keeps the expanded square from cancelling
-        x, centres, weights = (
-            prepared - origin,
-            parameters["centre"] - origin,
-            parameters["std"] ** -2,
-        )
+        x, centres = prepared - origin, parameters["centre"] - origin
+        weights = parameters["std"] ** -2
         squares = x**2 @ weights.T - 2 * x @ (weights * centres).T
         return np.exp(-np.clip(squares + np.sum(weights * centres**2, axis=1), 0, 400) / 2)
 

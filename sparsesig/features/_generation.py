@@ -1,7 +1,4 @@
-"""An active set over a continuum: draw candidates, admit the unstable, refit, drop the inactive.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""An active set over a continuum: draw candidates, admit the unstable, refit, drop the inactive."""
 
 from __future__ import annotations
 
@@ -86,7 +83,7 @@ class Generator:
         return refitted(grown, loss, lam), float(thresholds.max()) / lam
 
     def _near(self, seeds: FeatureBank, count: int) -> FeatureBank:
-        """A short step toward another draw needs no units, and stays within the family."""
+        """Features near the seeds: each a short step toward a new draw, and so in the family."""
         picked, moved = self._rng.integers(len(seeds.rows), size=count), {}
         reach = 0.01 * 30 ** self._rng.random(count)
         for name, far in self._family._draw(self._X, count, self._rng).items():

@@ -1,7 +1,4 @@
-"""Learning with infinitely many features.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""Learning with infinitely many features."""
 
 import logging
 from collections.abc import Callable

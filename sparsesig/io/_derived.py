@@ -15,7 +15,7 @@ from ._raster import Raster, finer_grid
 
 
 def enlarged(image: ImageFile, factor: int) -> ImageFile:
-    """With each row and column repeated. The writers refine what their headers say of the grid."""
+    """The image with each row and column repeated. Each writer updates its own header."""
     source = raster_of(image)
     if source.geo_tags:
         warn("the geo tags describe the coarse pixels, and are left out")
@@ -37,7 +37,7 @@ def enlarged(image: ImageFile, factor: int) -> ImageFile:
 
 
 def coloured(image: ImageFile) -> ImageFile:
-    """With each grey value repeated as red, green and blue."""
+    """The image with each grey value repeated as red, green and blue."""
     source = raster_of(image)
     if source.format in ("MRC", "NIfTI"):  # their headers would take the colours for space
         _name_as_left(source)
@@ -48,7 +48,7 @@ def coloured(image: ImageFile) -> ImageFile:
 
 
 def computed_from(image: ImageFile, shape: Shape, axes: str) -> ImageFile:
-    """A blank of float32, of which nothing holds that was said of `image`."""
+    """A blank float32 image, which keeps none of the metadata of `image`."""
     _name_as_left(source := raster_of(image))
     blank = np.broadcast_to(np.float32(0), shape)
     return ImageFile(Raster(blank, axes, files=source.files, left_behind=source.left_behind))

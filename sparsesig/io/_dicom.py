@@ -33,7 +33,7 @@ class _Plane(NamedTuple):
     frame: int
 
     def group(self, name: str) -> Any:
-        """What holds a frame's facts of one kind: the frame, all frames, or the file itself."""
+        """The functional group `name`: this frame's, or the shared one, or else the header."""
         each = self.header.get("PerFrameFunctionalGroupsSequence") or ()
         shared = self.header.get("SharedFunctionalGroupsSequence") or ()
         owners = [*each[self.frame : self.frame + 1], *shared]
@@ -46,7 +46,7 @@ class _Plane(NamedTuple):
 
     @property
     def directions(self) -> Array | None:
-        """Of growing columns, rows and slices."""
+        """The unit vectors along which the column, the row and the slice index grow."""
         cosines = self.numbers("PlaneOrientationSequence", "ImageOrientationPatient", 6)
         if cosines is None or not np.any(normal := np.cross(cosines[:3], cosines[3:])):
             return None
@@ -65,7 +65,7 @@ class _Plane(NamedTuple):
 
 
 def is_dicom(path: Path) -> bool:
-    """Scanners name their files in any way, and old ones leave out the signature."""
+    """Whether the file has DICOM's signature or, as old ones lack that, one of its suffixes."""
     if path.name.startswith(".") or path.name == "DICOMDIR" or not os.path.isfile(path):
         return False
     try:
@@ -102,7 +102,7 @@ def _n_frames(header: Any) -> int:
 
 
 def _series(files: list[Path]) -> list[list[_Plane]]:
-    """The planes of each. A scout view may share a series' identifier, but not its grid."""
+    """The planes of each series. A scout view with the same identifier is told by its grid."""
     import pydicom
 
     found = defaultdict(list)
@@ -130,7 +130,7 @@ def _title(planes: list[_Plane]) -> str:
 
 
 def _in_order(planes: list[_Plane]) -> tuple[list[_Plane], dict[str, int]]:
-    """Volume by volume and along the normal, with the lengths of those two axes."""
+    """The planes sorted by volume and then along the normal, and the lengths of those axes."""
     planes = sorted(
         planes, key=lambda p: [int(np.ravel(p.header.get(n) or 0)[0]) for n in _IN_TURN]
     )
@@ -158,7 +158,7 @@ def _in_order(planes: list[_Plane]) -> tuple[list[_Plane], dict[str, int]]:
 
 
 def _values(planes: list[_Plane]) -> tuple[Array, float | None]:
-    """In real units, and the value of what only pads the field of view."""
+    """The pixels in real units, and the value that pads the field of view."""
     from pydicom import pixels
 
     places, values, markers = defaultdict(list), dict[int, Array](), set[float]()
@@ -199,7 +199,7 @@ def _decoded(path: Path) -> Array:
 
 
 def _rescaled(stored: Array, plane: _Plane) -> Array:
-    """Whole numbers stay integers, as Hounsfield units do."""
+    """Apply the modality's scale. Whole numbers, such as Hounsfield units, stay integers."""
     from pydicom import pixels
 
     scale = plane.group("PixelValueTransformationSequence")

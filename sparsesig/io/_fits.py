@@ -55,6 +55,7 @@ def read_fits(path: Path, request: Request) -> Raster:
 
 
 def _around(unit: Any, units: Any, file: Any, request: Request) -> tuple[bytes, bytes]:
+    """The bytes of the file before and after this header and data unit."""
     if sum(u.fileinfo()["datSpan"] for u in units if u is not unit) > 8 * request.max_samples:
         raise TooLargeError(
             f"has extensions past the limit of {request.max_samples:,} samples: "
@@ -132,7 +133,7 @@ def write_fits(path: Path, raster: Raster) -> None:
 
 
 def _with_checksums(content: io.BytesIO) -> io.BytesIO:
-    """astropy's own comments would hold the time of day."""
+    """Add the checksums, with a fixed comment in place of astropy's time of day."""
     fits = import_library("astropy.io.fits", "FITS")
 
     as_stored = {"do_not_scale_image_data": True, "disable_image_compression": True, "uint": False}
@@ -144,7 +145,7 @@ def _with_checksums(content: io.BytesIO) -> io.BytesIO:
 
 
 def _refine(header: Any, factors: list[int]) -> None:
-    """Let each system of coordinates give the same sky for pixels that are so many times finer."""
+    """Update each WCS for pixels that are finer by these factors."""
     systems = {
         m[1] for key in header if (m := re.fullmatch(r"(?:CRVAL|CRPIX|CDELT)\d([A-Z]?)", key))
     }
@@ -183,7 +184,7 @@ def _stored(raster: Raster) -> tuple[Array, dict[str, float]]:
 
 
 def _extremes(raster: Raster, header: Any) -> dict[str, float]:
-    """Viewers scale by these cards, if there are any."""
+    """New values for DATAMIN and DATAMAX, if the header has them, since viewers scale by them."""
     wanted = {name: f for name, f in (("DATAMIN", np.min), ("DATAMAX", np.max)) if name in header}
     if not wanted:
         return {}

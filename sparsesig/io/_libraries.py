@@ -18,7 +18,7 @@ def import_library(module: str, name: str) -> Any:
 
 @contextmanager
 def without_remarks(category: type[Warning]) -> Iterator[None]:
-    """Libraries warn alike of harmless oddities and of damage, so the latter is checked apart."""
+    """Silence a library's warnings, which are mostly harmless. Callers check for damage."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", category)
         yield

@@ -1,4 +1,4 @@
-"""The warnings about files, and the logs to which alone some decoders report damage."""
+"""Warn about a file, and catch what decoders write to their logs."""
 
 import logging
 import threading

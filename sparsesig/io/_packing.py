@@ -63,7 +63,7 @@ def unpacked_by_cf(
     return {"pixels": values, "nodata": None, "packing": packing}
 
 
-def true_of(attributes: Mapping[str, Any], packing: Packing | None) -> dict[str, Any]:
+def still_valid(attributes: Mapping[str, Any], packing: Packing | None) -> dict[str, Any]:
     """The input's attributes, less those of a packing that the output does not have."""
     is_stale = packing is None and not _CF_PACKING.isdisjoint(attributes)
     stale = _CF_PACKING | _IN_STORED_UNITS if is_stale else ()

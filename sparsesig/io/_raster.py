@@ -38,10 +38,10 @@ class Raster:
     geo_tags: tuple[Any, ...] = ()
     n_series: int = 1
     n_alternatives: int = 0  # the other series that have planes in this very file
-    files: tuple[Path, ...] = ()  # that it was read from
+    files: tuple[Path, ...] = ()  # the files that it was read from
     left_behind: str = ""  # what else they hold, which writing over one of them would lose
     own_metadata: tuple[str, ...] = ()  # what is worth a warning if `native` is lost
-    format: str = ""  # that it was read from
+    format: str = ""  # the name of their format
     native: Any = None  # the rest, which only that format understands
     enlargement: int = 1  # of rows and columns, since `native` was read
     history: str = ""  # what made it, for the writer to add to what `native` has
@@ -109,7 +109,7 @@ def sorted_axes(array: Array, axes: str, order: str) -> Array:
 def axes_named(names: Iterable[Any] | None) -> str | None:
     """The letters for the names of an array's dimensions, if they describe an image."""
     letters = "".join(_LETTERS.get(str(name).lower(), "Q") for name in names or ())
-    return letters if are_sound(letters) else None
+    return letters if _are_valid(letters) else None
 
 
 def names_of_axes(axes: str) -> list[str]:
@@ -117,11 +117,11 @@ def names_of_axes(axes: str) -> list[str]:
 
 
 def known_letters(axes: str) -> str:
-    """tifffile has many more letters, for axes that mean nothing to a task."""
+    """The axes with Q for each of tifffile's further letters, which mean nothing to a task."""
     return "".join(letter if letter in _NAMED else "Q" for letter in axes)
 
 
-def are_sound(axes: str) -> bool:
+def _are_valid(axes: str) -> bool:
     return "X" in axes and all(axes.count(letter) < 2 for letter in _NAMED)
 
 
@@ -134,7 +134,7 @@ def as_axis_letters(value: Any, shape: Shape) -> str:
             f"axes must be one of the letters T, Z, C, Y, X, S and Q for each axis of shape "
             f"{shape}, not {value!r}"
         )
-    if not are_sound(axes):
+    if not _are_valid(axes):
         raise ValueError(f"axes must include X and repeat no letter but Q, not {value!r}")
     return axes
 

@@ -1,4 +1,4 @@
-"""The front door of reading."""
+"""`read`, which finds a file's format and calls its reader."""
 
 from dataclasses import replace
 from pathlib import Path

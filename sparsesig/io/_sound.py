@@ -127,7 +127,7 @@ def _raster(samples: _Samples, request: Request, native: _Native, has_tags: bool
 
 
 def _chunks(file: BinaryIO, order: str = "<") -> Iterator[tuple[bytes, int]]:
-    """The name and size of each, with the file at its content."""
+    """The name and size of each RIFF chunk, with the file positioned at its content."""
     length, start, long_size = file.seek(0, io.SEEK_END), 12, None
     file.seek(4)
     end = min(8 + struct.unpack(f"{order}I", file.read(4))[0], length)
@@ -148,7 +148,7 @@ def _chunks(file: BinaryIO, order: str = "<") -> Iterator[tuple[bytes, int]]:
 
 
 def as_wav(raster: Raster, dtype: np.dtype[Any]) -> Raster:
-    """Samples by channels."""
+    """The raster with the axes (samples, channels)."""
     shape = raster.pixels.shape
     long = sorted((axis for axis, n in enumerate(shape) if n > 1), key=lambda axis: -shape[axis])
     named = [axis for axis in long if raster.axes[axis] in "CS"]
@@ -207,7 +207,7 @@ def _encode(
     subtype: str,
     tags: dict[str, str],
 ) -> None:
-    """soundfile tells of a full disk by an assertion or not at all, so the end is read again."""
+    """Write the samples and read the last back, since soundfile can miss a full disk."""
     full = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     try:
         with _opened(path, "w", rate, shape[1], subtype, format=kind) as sound:

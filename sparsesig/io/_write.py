@@ -1,4 +1,4 @@
-"""The front door of writing."""
+"""`write`, which converts the values, fits them to a format and calls its writer."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -73,7 +73,7 @@ def write(
 
     Warns
     -----
-    UserWarning
+    FileWarning
         With the share of values that were clipped, or the metadata that the format cannot hold;
         or if values between 0 and 1 were rounded to a black picture. Slight clipping, of under 0.1%
         of the values and none far out of range, is only logged.

@@ -107,7 +107,7 @@ class WithIntercept(Loss):
         return curvature
 
     def _intercept(self, z: Array) -> Array:
-        """Solvers ask for the value, the gradient and the Hessian at one z in turn."""
+        """The best intercept. The last is cached, as solvers ask several things about one z."""
         known, shift = self._latest[0]
         if known.dtype != z.dtype or not np.array_equal(known, z):
             shift = self._minimiser(z)

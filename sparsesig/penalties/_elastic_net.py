@@ -58,7 +58,7 @@ class ElasticNet(Separable):
         return None if self._mu else super()._unpenalised(shape)
 
     def _dual_norm(self, correlation: Array) -> float | None:
-        """That of the L1 term, which gives the better gap while mu is small."""
+        """The dual norm of the L1 term, which gives the better gap while mu is small."""
         strengths = self._strengths(correlation.shape)
         if self._mu and not strengths.all():
             return None

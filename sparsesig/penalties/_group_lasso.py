@@ -108,10 +108,8 @@ class GroupLasso(MixedNorm):
     def _normals(self, x: Array, norms: Array) -> Array:
         if self._euclidean:
             return super()._normals(x, norms)
-        layout, product = (
-            self._layout(x.shape),
-            self._basis @ (self._eigenvalues * self._rotated(x)),
-        )
+        layout = self._layout(x.shape)
+        product = self._basis @ (self._eigenvalues * self._rotated(x))
         return layout.restored(ratio(product, layout.spread(norms)), x.shape)
 
     def _rotated(self, x: Array) -> Array:

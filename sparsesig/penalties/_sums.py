@@ -106,8 +106,9 @@ class Blockwise(_Several):
         self._shapes = stack and [A.in_shape for A in stack.operators]
 
     def _for_operator(self, A: Operator) -> Penalty:
-        is_news = self._shapes is None and isinstance(A, HStack)
-        return Blockwise(self.penalties, stack=A) if is_news else self  # type: ignore[arg-type]
+        if self._shapes is None and isinstance(A, HStack):
+            return Blockwise(self.penalties, stack=A)
+        return self
 
     def _shapes_in(self, shape: Shape) -> list[Shape]:
         return self._shapes or [shape[1:] or (1,)] * shape[0]

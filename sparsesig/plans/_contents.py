@@ -73,7 +73,7 @@ class Contents:
         return {
             name: () if parameter.kind is parameter.VAR_POSITIONAL else parameter.default
             for name, parameter in spec.signature.parameters.items()
-            if name not in (spec.data, *spec.passing)
+            if name not in (spec.data, *spec.not_kept)
         }
 
     @property

@@ -14,7 +14,7 @@ def public_name(value: Any) -> str | None:
 
 
 def public_object(path: str) -> Any:
-    """The reverse. A file can reach nothing through it that ``__all__`` does not list."""
+    """The object of this name, or None. A file can reach only what ``__all__`` lists."""
     found: Any = sparsesig
     for name in path.split("."):
         found = getattr(found, name) if name in getattr(found, "__all__", ()) else None

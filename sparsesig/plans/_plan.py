@@ -1,4 +1,4 @@
-"""The front door of plans."""
+"""`plan` and the class `Plan`."""
 
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
@@ -58,7 +58,7 @@ def draw_up(
         what = getattr(function, "__name__", repr(function))
         raise TypeError(f"task must be a task of sparsesig, such as sparsesig.denoise, not {what}")
     given = spec.checked(spec.bind(*arguments, **options))
-    kept = {n: _copied(v) for n, v in given.items() if n not in (spec.data, *spec.passing)}
+    kept = {n: _copied(v) for n, v in given.items() if n not in (spec.data, *spec.not_kept)}
     spec.decide(given | kept, draft)
     source, findings = Source.of(given[spec.data]), tuple(draft.findings)
     masks = tuple(mask for mask in spec.masks if given.get(mask) is not None)
@@ -71,7 +71,7 @@ def contents_of(plan: "Plan") -> Contents:
 
 
 def _copied(value: Any) -> Any:
-    """So that a later change to the user's array does not change the plan."""
+    """A copy of any arrays in `value`, so that a later change to them leaves the plan alone."""
     if type(value) in (list, tuple):
         return type(value)(map(_copied, value))
     if isinstance(value, np.ma.MaskedArray):
@@ -168,9 +168,9 @@ class Plan(Immutable):
         What the task returns.
         """
         contents, spec = self._contents, self._contents.spec
-        if others := sorted(set(options) - set(spec.passing)):
+        if others := sorted(set(options) - set(spec.not_kept)):
             raise TypeError(
-                f"apply takes only {', '.join(spec.passing)}, not {others[0]}: "
+                f"apply takes only {', '.join(spec.not_kept)}, not {others[0]}: "
                 "replace() changes the plan's settings"
             )
         if absent := [n for n in spec.masks if n in contents.needs and n not in options]:
@@ -201,7 +201,7 @@ class Plan(Immutable):
         for name in options:
             if name in ("channel_axis", "time_axis"):
                 raise TypeError(f"every decision rests on {name}: make a new plan to change it")
-            if name in contents.spec.passing:
+            if name in contents.spec.not_kept:
                 raise TypeError(f"a plan does not keep {name}: give it to apply")
             if name not in contents.defaults:
                 raise TypeError(f"{self.task} has no argument {name} to replace")

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ._plan import Plan
 
 _WIDTHS = 14, 36, 44  # of the table's columns
-_TOLD = "sigma", "prior"  # by the steps of a methods section
+_TOLD = "sigma", "prior"  # the steps of a methods section already name these
 _MOST_LISTED = 6  # numbers
 
 
@@ -92,7 +92,7 @@ def _unusual(contents: Contents) -> dict[str, Any]:
 
 
 def _decided(contents: Contents) -> dict[str, Any]:
-    """The decisions that have something to say."""
+    """The decisions worth showing: those with a finding, or a value other than zero or None."""
     return {
         name: value
         for name, (value, _, findings) in contents.decisions.items()
@@ -105,7 +105,7 @@ def _listed(settings: dict[str, Any]) -> str:
 
 
 def shown(value: Any) -> str:
-    """Briefly. A user's own object is only named, since its repr may hold a path or an address."""
+    """A short text for a setting. A user's object is only named: its repr may hold a path."""
     if isinstance(value, np.ndarray | np.generic):
         if value.size > _MOST_LISTED:
             return f"<array of {'x'.join(map(str, value.shape))}>"

@@ -36,7 +36,7 @@ def _round(problem: Problem, x0: ArrayLike | None, tol: float | None) -> Result:
 
 
 def _convolutional(problem: Problem, start: Point, tol: float | None) -> Iterator[Iterate]:
-    """Active sets are slow to find a dense support, and the Fourier method to gain many digits."""
+    """Active sets, then the Fourier method if the code grows dense, then active sets to finish."""
     x, most = start.x, max(_DENSE_SHARE * problem.loss.y.size, _FEWEST_DENSE)
     with suppress(CrowdedError):
         for iterate in active_set_iterates(problem, start, tol):

@@ -1,4 +1,4 @@
-"""The front doors to the solvers."""
+"""`solve`, and the solvers that can be called by name."""
 
 import logging
 

@@ -57,10 +57,8 @@ def _check_at(loss: Loss, z: Array, direction: Array) -> None:
     gradient = call_untouched(loss._gradient, z, "the gradient")
     require(gradient.shape == z.shape, f"the gradient has shape {gradient.shape}, not {z.shape}")
     after, before = z + _STEP * direction, z - _STEP * direction
-    rate, size = (
-        (loss._value(after) - loss._value(before)) / (2 * _STEP),
-        norm(gradient) * norm(direction),
-    )
+    rate = (loss._value(after) - loss._value(before)) / (2 * _STEP)
+    size = norm(gradient) * norm(direction)
     require(
         abs(rate - inner(gradient, direction)) <= _TOLERANCE * size,
         "the gradient does not match the value",

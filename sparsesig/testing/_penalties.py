@@ -107,12 +107,11 @@ def _check_prox(penalty: Penalty, v: Array, step: float, rng: np.random.Generato
     )
     # The prox's residual is a subgradient, at which the dual quantities are known.
     subgradient, value = (v - x) / step, penalty._value(x)
-    if (dual := penalty._dual_norm(subgradient)) is not None and penalty._conjugate(
-        subgradient
-    ) is None:
+    dual, conjugate = penalty._dual_norm(subgradient), penalty._conjugate(subgradient)
+    if dual is not None and conjugate is None:
         _at_most(dual, 1, 1, "the dual norm is too large")
         _at_most(float(value > _TOLERANCE * best), dual, 1, "the dual norm is too small")
-    if (conjugate := penalty._conjugate(subgradient)) is not None:
+    if conjugate is not None:
         error = abs(value + conjugate - inner(subgradient, x))
         _at_most(error, 0, norm(subgradient) * norm(v), "the conjugate is wrong")
     if (conditions := penalty._conditions(x, -subgradient)) is not None:

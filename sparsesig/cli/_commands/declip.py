@@ -37,11 +37,11 @@ class Declip(ImageCommand):
             )
 
     def finished(self, view: View, result: Any) -> Any:
-        """Only sound can be turned down to fit its integers: other numbers are measurements."""
+        """Turn a sound down if its peaks overflow the type. Other signals keep their units."""
         stored = np.dtype(self.options.dtype or view.image.data.dtype)
         if view.image.sample_rate is None or stored.kind not in "iu":
             return result
-        if result.size <= (self.options.max_samples or MAX_SAMPLES):  # or it is restored twice
+        if result.size <= (self.options.max_samples or MAX_SAMPLES):  # else it is computed twice
             result = in_memory(result)
         bounds = np.iinfo(stored)
         silence = (bounds.min + bounds.max + 1) // 2

@@ -74,7 +74,7 @@ def _check_flags(options: argparse.Namespace) -> None:
 
 
 def given_psf(options: argparse.Namespace) -> Psf | None:
-    """The one for all inputs, unless each has its own."""
+    """The PSF that the flags give for all inputs, or None if it depends on the input."""
     _check_flags(options)
     psf = _described(options)
     if psf and (ndim := psf.stack.ndim - 1) > 3:
@@ -147,7 +147,7 @@ def write_psf(
     history: str,
     options: argparse.Namespace,
 ) -> None:
-    """With a sum of 1 in each channel; or, in a PNG, with a peak at white."""
+    """Write the PSFs with a sum of 1 in each channel, or as a PNG with their peak at white."""
     psf = Psf(stack, {a: spacing[a] for a in "ZYX"[1 - stack.ndim :] if a in spacing})
     is_shared, suffix = len(psf.stack) == 1, path.suffix.lower()
     if not is_shared and suffix not in (".tif", ".tiff"):

@@ -59,12 +59,10 @@ class Separate(ImageCommand):
         return np.where(np.isnan(view.data), np.nan, result)
 
     def _dtype(self, view: View, parts: Sequence[str]) -> Any:
-        """Parts that swing about zero do not fit an unsigned type."""
-        levels = {"smooth", "lowrank", "cartoon"} & set(self.setting("parts")) or {
-            "tones",
-            "texture",
-        }
-        is_signed = not levels & set(parts) and list(parts) != ["peaks"]
+        """The type for the sum of `parts`: float32 if it swings about zero in an unsigned file."""
+        backgrounds = {"smooth", "lowrank", "cartoon"} & set(self.setting("parts"))
+        holding_the_mean = backgrounds or {"tones", "texture"}
+        is_signed = holding_the_mean.isdisjoint(parts) and list(parts) != ["peaks"]
         needs_floats = is_signed and view.image.data.dtype.kind in "ub"
         return self.options.dtype or ("float32" if needs_floats else None)
 

@@ -45,7 +45,7 @@ class Job:
     figure: Path | None
     progress: bool
     side: Path | None
-    words: dict[str, str]  # flags for the advice in warnings, beyond those that it spells alike
+    words: dict[str, str]  # how to spell an argument as a flag in warnings, if not by the rule
 
 
 class Batch:
@@ -117,7 +117,7 @@ class Batch:
         file_and_dataset(job.source)[0].stat()  # a missing input is the first thing to report
         targets = [] if self.is_gathered else [job.target]
         if self._is_done(job.target) and self._guard.is_earlier_result(job.target):
-            if not self.is_gathered:  # another input of the same name is not done by that
+            if not self.is_gathered:  # so that another input of the same name is not skipped
                 self._guard.record(job.target, job.source)
             _logger.info("passed over, since %s exists", job.target)
             return

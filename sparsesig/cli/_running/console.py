@@ -15,7 +15,7 @@ from ..._core.progress import Bar
 
 
 def printable(text: object) -> str:
-    """File names may hold line breaks, terminal escapes and bytes of no encoding."""
+    """Escape line breaks, terminal codes and undecodable bytes, which file names may hold."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
@@ -32,7 +32,7 @@ def report_error(error: Exception, source: Path | None = None) -> None:
 
 
 def in_flags(text: str, parser: argparse.ArgumentParser, words: Mapping[str, str]) -> str:
-    """Advice names the arguments of a function, as in ``outliers=False``."""
+    """Spell the arguments in a warning as flags: ``outliers=False`` becomes --no-outliers."""
     known = set(re.findall(r"--[\w-]+", parser.format_usage()))
 
     def spelled(match: re.Match[str]) -> str:

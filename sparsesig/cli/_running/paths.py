@@ -73,12 +73,11 @@ def destination(text: str, option: str, suffixes: Sequence[str], many: bool) -> 
 
 
 def is_folder(path: Path) -> bool:
-    """A Zarr store counts as one file, and so does a folder with no other images than DICOM's."""
+    """Whether `path` holds several inputs. A Zarr store or a DICOM series is only one."""
     if not path.is_dir() or is_store(path) or _is_named_zarr(path):
         return False
-    return any(file.name.lower().endswith(SUFFIXES) for file in path.glob("*")) or not _is_series(
-        path
-    )
+    has_images = any(file.name.lower().endswith(SUFFIXES) for file in path.glob("*"))
+    return has_images or not _is_series(path)
 
 
 def _is_series(path: Path) -> bool:
@@ -130,7 +129,7 @@ def identity(path: Path) -> Hashable:
 
 
 class Guard:
-    """Even --overwrite replaces no other input of the batch, and none of its results."""
+    """Protects existing files. Even --overwrite replaces no other input or result of the batch."""
 
     def __init__(self, inputs: Sequence[Path], overwrite: bool) -> None:
         self._inputs = {identity(path) for path in inputs}
@@ -154,7 +153,7 @@ class Guard:
             raise ValueError(f"{target} {state}: pass --overwrite to replace it")
 
     def is_earlier_result(self, target: Path) -> bool:
-        """It is no input, and this batch has not given it to another."""
+        """Whether `target` is neither an input nor a result of this run."""
         return identity(target) not in self._inputs and identity(target) not in self._results
 
     def record(self, target: Path, source: Path) -> None:

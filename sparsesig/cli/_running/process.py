@@ -36,8 +36,8 @@ def unwinding_on_signals() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
-class _Unheeded(io.FileIO):
-    """An output that is full, or whose reader has left, costs only its lines."""
+class _LossyOutput(io.FileIO):
+    """An output that drops its lines, and raises nothing, if it is full or its pipe is closed."""
 
     def write(self, data: Any) -> int:
         try:
@@ -46,17 +46,17 @@ class _Unheeded(io.FileIO):
             return len(data)
 
 
-def settle_in() -> None:
+def prepare_process() -> None:
     """Prepare a process that belongs to the command alone."""
     import numpy as np
 
     for name in "stdin", "stdout", "stderr":
         if (stream := getattr(sys, name)) is None:
-            # Its number would go to the next file, and with it whatever a library prints.
+            # Else the next file to be opened gets its descriptor, and whatever a library prints.
             setattr(sys, name, open(os.devnull, "r" if name == "stdin" else "w"))  # noqa: SIM115
         elif stream in (sys.__stdout__, sys.__stderr__) and not stream.isatty():
             stream.flush()
-            raw = _Unheeded(stream.fileno(), "w", closefd=False)
+            raw = _LossyOutput(stream.fileno(), "w", closefd=False)
             text = io.TextIOWrapper(raw, stream.encoding, stream.errors, line_buffering=True)
             setattr(sys, name, text)
     # glibc gives freed memory back to the system until it has seen a block this large. Without

@@ -40,7 +40,7 @@ def spacing_of(image: io.ImageFile, axes: str) -> list[float] | None:
 
 
 def require_memory(shape: Shape, options: argparse.Namespace) -> None:
-    """A Zarr store may have any size, until it has to be held whole."""
+    """Refuse to hold an array past --max-samples, which does not limit a lazy input."""
     Request(options.max_samples or MAX_SAMPLES, None).admit(shape)
 
 

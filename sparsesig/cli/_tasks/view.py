@@ -55,7 +55,7 @@ class View:
 
     @cached_property
     def values(self) -> Any:
-        """In the file's layout, with NaN for all that is missing. Infinities are."""
+        """The pixels in the file's layout, with NaN for those that are missing or infinite."""
         stored: Any = self._stored
         lost: Any = self.lost
         is_masked = np.ma.isMaskedArray(getattr(stored, "_meta", stored))
@@ -78,7 +78,7 @@ class View:
         return array.transpose(self._order).reshape(shape)
 
     def laid_out(self, array: Any) -> Any:
-        """The reverse."""
+        """The reverse of `arranged`."""
         shape = [self.image.data.shape[axis] for axis in self._order]
         return array.reshape(shape).transpose(np.argsort(self._order).tolist())
 
@@ -94,20 +94,20 @@ class View:
         return np.where(np.isnan(result), by_chunk(_as_floats, stored), result)
 
     def frame(self, array: Any, index: int | None = None) -> Any:
-        """Of an array like `data`; by default the middle one."""
+        """One frame of an array like `data`; by default the middle one."""
         if self.time_axis is None:
             return array
         return np.moveaxis(array, self.time_axis, 0)[self.n_frames // 2 if index is None else index]
 
     def stack(self, frame: Any) -> Any:
-        """As (channels, *spatial)."""
+        """The frame as (channels, *spatial)."""
         axis = self.frame_channel_axis
         return frame[None] if axis is None else np.moveaxis(frame, axis, 0)
 
     def shown(self, array: Any) -> Array:
         """A stack for a figure: the middle frame of an array like the image, or its middle."""
         stack = self.stack(self.frame(self.arranged(array)))
-        if is_lazy(stack):  # thinning it out would not show what was done
+        if is_lazy(stack):  # a crop, since subsampling would hide the fine detail
             side = _SHOWN_SIDE if len(self.shape) < 3 else _SHOWN_SIDE // 4
             stack = stack[:, *(slice(max((n - side) // 2, 0), (n + side) // 2) for n in self.shape)]
         return _with_nan(in_memory(stack))

@@ -154,13 +154,13 @@ def scales_of(dataset: Any) -> list[tuple[int, str]]:
 
 
 def attributes_of(item: Any) -> dict[str, tuple[Any, np.dtype[Any]]]:
-    """Those that can be copied, each with its type."""
+    """The attributes that can be copied to another file, each with its type."""
     types = {name: item.attrs.get_id(name).dtype for name in item.attrs}
     return {name: (item.attrs[name], dtype) for name, dtype in types.items() if is_portable(dtype)}
 
 
 def is_portable(dtype: np.dtype[Any]) -> bool:
-    """References mean nothing in another file."""
+    """Whether the type holds no references, which mean nothing in another file."""
     notes: Any = dtype.metadata or {}
     parts = [dtype[name] for name in dtype.names or ()] + [notes.get("vlen")]
     return "ref" not in notes and all(is_portable(p) for p in parts if isinstance(p, np.dtype))

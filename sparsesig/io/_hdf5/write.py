@@ -13,7 +13,7 @@ from ..._core.arrays import Array, Shape
 from ..._core.files import PathLike, replacing
 from .._libraries import import_library
 from .._logs import warn
-from .._packing import true_of
+from .._packing import still_valid
 from .._raster import Raster, in_order, known_letters, names_of_axes
 from .paths import file_and_dataset
 from .read import (
@@ -139,7 +139,7 @@ def _can_take(dataset: Any, pixels: Array) -> bool:
 def _describe(
     dataset: Any, raster: Raster, native: Native | None, is_matlab: bool, left: list[str]
 ) -> None:
-    notes, own = true_of(_attributes(native), raster.packing), dict[str, Any]()
+    notes, own = still_valid(_attributes(native), raster.packing), dict[str, Any]()
     _attach(dataset, [scale for scale in native.scales if scale[1] not in left] if native else [])
     if not all(map(len, dataset.dims)):  # netCDF would look for dimensions that are not there
         notes = {key: value for key, value in notes.items() if key not in _NETCDF_DIMENSIONS}
@@ -169,7 +169,7 @@ def _attach(dataset: Any, scales: list[tuple[int, str]]) -> None:
 
 
 def _fits(scale: Any, shape: Shape, axis: int) -> bool:
-    """netCDF leaves the scale of an unlimited dimension empty."""
+    """Whether a scale has the axis's length, or is empty as for netCDF's unlimited dimensions."""
     return scale.shape[:1] in (shape[axis : axis + 1], (0,))
 
 
@@ -227,7 +227,7 @@ def _bring_along(native: Native, content: Any, target: str, shape: Shape) -> lis
 
 
 def _is_note(item: Any, ndim: int, is_scale: bool) -> bool:
-    """A number, a text or a list, and not another image or signal."""
+    """Whether `item` is metadata, such as a number, a text or a list, and not another image."""
     if not hasattr(item, "shape") or item.is_virtual or item.external:
         return False
     is_small = item.ndim < min(ndim, 2) or is_scale or item.dtype.kind not in "biufc"

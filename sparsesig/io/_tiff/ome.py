@@ -42,12 +42,12 @@ def image_index(xml: str, series: int, found: set[str]) -> int:
 
 
 def file_names(xml: str, series: int) -> set[str]:
-    """Of the files that hold an image's planes."""
+    """The names of the other files that hold an image's planes."""
     return _other_files(_elements(minidom.parseString(xml), "Pixels")[series])
 
 
 def _other_files(element: Any) -> set[str]:
-    """Not this very file, which may have been renamed."""
+    """The files that `element` links to. This one is told by its UUID, as it may be renamed."""
     own = element.ownerDocument.documentElement.getAttribute("UUID")
     return {
         PurePosixPath(link.getAttribute("FileName")).name
@@ -67,7 +67,7 @@ def pixel_sizes(xml: str, series: int) -> dict[str, tuple[float, str]]:
 
 
 def described_in(xml: str) -> tuple[str, ...]:
-    """What it holds that other formats have no place for."""
+    """The kinds of metadata in the XML that other formats have no place for."""
     return tuple(name for name, pattern in _NOTES.items() if re.search(pattern, xml))
 
 
@@ -105,7 +105,7 @@ def rewritten(
 
 
 def _refine(document: Any, pixels: Any, factor: int) -> list[Any]:
-    """Return the elements that count coarse pixels."""
+    """Update the sizes for finer pixels, and return the elements that cannot be updated."""
     for axis in "XY":
         pixels.setAttribute(f"Size{axis}", str(int(pixels.getAttribute(f"Size{axis}")) * factor))
         if size := pixels.getAttribute(f"PhysicalSize{axis}"):

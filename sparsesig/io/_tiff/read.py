@@ -23,24 +23,10 @@ from .series import as_acquired, files_of, images_of, opened, own_images
 _XMP_TAG = 700
 NODATA_TAG, HISTORY_TAG = 42113, 37395
 _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 50844)
-# Names, date, authors, colorimetry, inks, XMP, IPTC and history.
-_COPIED_TAGS = (
-    269,
-    271,
-    272,
-    285,
-    306,
-    315,
-    318,
-    319,
-    332,
-    333,
-    334,
-    700,
-    33432,
-    33723,
-    HISTORY_TAG,
-)
+_TEXT_TAGS = (269, 271, 272, 285, 306, 315, 33432)  # names, date and authors
+_COLOUR_TAGS = (318, 319, 332, 333, 334)  # colorimetry and inks
+_IPTC_TAG = 33723
+_COPIED_TAGS = (*_TEXT_TAGS, *_COLOUR_TAGS, _XMP_TAG, _IPTC_TAG, HISTORY_TAG)
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _JPEGS = (COMPRESSION.OJPEG, COMPRESSION.JPEG)
 _LOSSLESS = ("NONE", "LZW", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "LZMA", "ZSTD")
@@ -67,7 +53,7 @@ class Native(NamedTuple):
 
 
 def coding_threads() -> int:
-    """tifffile's pool takes no work once the main thread has ended."""
+    """The threads for tifffile, whose pool takes no work once the main thread has ended."""
     return worker_count() if main_thread().is_alive() else 1
 
 
@@ -136,7 +122,7 @@ def _left_behind(raster: Raster, planned: Any, series: Any) -> str:
 
 
 def _mask(file: Any, raster: Raster) -> Array | None:
-    """GDAL stores one as a further page, which is not zero where pixels are valid."""
+    """GDAL's internal mask: a further page, which is not zero where pixels are valid."""
     sizes = list(zip(raster.axes, raster.pixels.shape, strict=True))
     shape = tuple(n for axis, n in sizes if axis != "S")
     for series in file.series:

@@ -37,7 +37,7 @@ def images_of(file: Any) -> list[Any]:
 
 
 def own_images(file: Any, images: list[Any]) -> list[int]:
-    """Those with a plane in this file. In a set, each file lists the images of all."""
+    """The indices of the images with a plane in this file, which lists those of its whole set."""
     if images[0].kind != "ome":
         return list(range(len(images)))
     own = Path(file.filehandle.path)

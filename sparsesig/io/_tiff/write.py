@@ -70,7 +70,7 @@ def write_tiff(path: Path, raster: Raster, *, ome: bool = False) -> None:
 
 
 def _require_whole(path: Path) -> None:
-    """Plain pixels go through NumPy, which can miss a short write."""
+    """Check that the file is complete, since NumPy can miss a short write of plain pixels."""
     try:
         with opened(path) as file:
             require_pixels(file.series[0])
@@ -105,7 +105,7 @@ def _indexed_again(raster: Raster) -> Raster:
 
 
 def _native_for(raster: Raster) -> Native:
-    """That of the file which the image came from, as far as it still fits."""
+    """The dialect and layout of the file that the image came from, as far as they still fit."""
     if not isinstance(native := raster.native, Native):
         return _new_native(raster)
     if raster.enlargement > 1:

@@ -13,7 +13,7 @@ from ..._blocks import gather_chunks, is_lazy, rechunked, unique_name
 from ..._core.arrays import Array, Shape
 from ..._core.extras import import_extra
 from ..._core.files import PathLike, blaming
-from .._packing import true_of, unpacked_by_cf
+from .._packing import still_valid, unpacked_by_cf
 from .._quantise import Losses
 from .._raster import Raster, Request, axes_named, known_letters, names_of_axes, plain_raster
 from .ome import axis_names, levels_of, new_image, ome_names, only_first_level, spacing_of
@@ -166,14 +166,14 @@ def _store_chunk(
 
 
 def _still_fits(store: Any, raster: Raster, version: int | None) -> bool:
-    """A group does not see a member of the other format."""
+    """Whether the input's storage suits the result, and the Zarr format of the group around it."""
     if not isinstance(store, Store) or len(store.options["chunks"]) != raster.pixels.ndim:
         return False
     return version in (None, store.options["zarr_format"])
 
 
 def _with_free_dimensions(store: Store, shape: Shape, taken: dict[str, int]) -> Store:
-    """xarray refuses a whole group in which one name has two lengths."""
+    """Rename dimensions that the group has with another length, or xarray would refuse it."""
     names = store.options.get("dimension_names") or store.attributes.get(DIMENSIONS)
     if not names or store.group is not None:
         return store
@@ -203,7 +203,7 @@ def _created(path: Path, raster: Raster, dtype: np.dtype[Any], store: Store) -> 
     import zarr
 
     options = {"shape": raster.pixels.shape, "dtype": dtype, **store.options}
-    attributes = true_of(store.attributes, raster.packing)
+    attributes = still_valid(store.attributes, raster.packing)
     attributes = with_nodata(attributes, raster.nodata, dtype, options["zarr_format"])
     if raster.history:
         attributes["history"] = f"{attributes.get('history', '')}\n{raster.history}".lstrip()

@@ -46,7 +46,7 @@ def axis_names(attributes: dict[str, Any]) -> list[str]:
 
 
 def spacing_of(attributes: dict[str, Any]) -> dict[str, float]:
-    """In micrometres."""
+    """The spacing of the finest level, in micrometres."""
     pyramid = _pyramids(attributes)[0]
     steps = [
         step["scale"]
@@ -64,7 +64,7 @@ def spacing_of(attributes: dict[str, Any]) -> dict[str, float]:
 
 
 def only_first_level(attributes: dict[str, Any], factors: list[int]) -> dict[str, Any]:
-    """Of an image that has been enlarged by a factor along each axis."""
+    """The attributes without the reduced levels, for an image enlarged by these factors."""
     reduced = copy.deepcopy(attributes)
     levels = _pyramids(reduced)[0]["datasets"]
     del _pyramids(reduced)[1:], levels[1:]

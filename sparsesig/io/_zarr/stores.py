@@ -22,7 +22,7 @@ def is_store(path: Path) -> bool:
 
 
 def require_replaceable(path: PathLike) -> None:
-    """One image may replace another, but nothing more."""
+    """Refuse to replace a folder that holds anything besides one Zarr image."""
     target = Path(path)
     if not target.is_dir() or not any(target.iterdir()):
         return
@@ -84,7 +84,7 @@ def replacing_store(path: PathLike) -> Iterator[Path]:
 
 
 def _consolidate_above(array: Path) -> None:
-    """A group may keep a copy of its members' metadata, which xarray trusts."""
+    """Update the consolidated metadata of the groups above `array`, which xarray trusts."""
     import zarr
 
     for folder in itertools.takewhile(is_store, array.parents):
@@ -113,7 +113,7 @@ def group_around(path: PathLike) -> tuple[int | None, dict[str, int]]:
 
 @contextmanager
 def adding_to(temporary: Path, path: PathLike) -> Iterator[None]:
-    """Around a task's write. One that is running when the store is given up would bring it back."""
+    """Guard the write of one chunk, so that a late task cannot recreate an abandoned store."""
     work = temporary.parent
     if not (work / _UNDER_WAY).exists():
         raise FileNotFoundError(f"{work} was given up, or this worker does not share that folder")

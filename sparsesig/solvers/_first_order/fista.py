@@ -90,7 +90,7 @@ class ProximalGradient:
                 return Move(end, Point(x, z), turn > 0)
 
     def _accepts(self, load: float, origin: Point, end: Point) -> bool:
-        """Judge the last step, and choose the next."""
+        """Whether to keep the step just tried. It also sets the size of the next."""
         if not load > 1:
             self.step *= 1.2 if 0 < load < 0.7 else 1
             return True

@@ -4,7 +4,7 @@ Each term has a weight rho, and the primal step inverts ``M = sum(rho K^H K)`` i
 diagonalises most of it. With every term in that basis this is ADMM. A term outside it enters M by
 its norm, as in Chambolle and Pock's method.
 
-The constants are judgements. They set the time taken, and not what counts as a solution.
+The constants affect only the speed, and not what counts as a solution.
 """
 
 import itertools

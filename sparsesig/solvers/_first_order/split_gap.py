@@ -167,9 +167,8 @@ class SplitCertifier:
             for part, pinned in zip(others, self._pinned, strict=True)
         ]
         scale = data.rho
-        if (
-            curvature is not None
-        ):  # a response beyond the metric's would make the projections diverge
+        if curvature is not None:
+            # A response beyond the metric's would make the projections diverge.
             coupled = curvature.coupling is not None
             cap = float(curvature.diagonal.max() if coupled else curvature.diagonal.mean()) or 1.0
             curvature = replace(curvature, diagonal=np.minimum(curvature.diagonal, cap))

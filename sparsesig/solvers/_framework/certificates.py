@@ -69,9 +69,8 @@ class Certifier:
             bounds.append((loss._conjugate(slope.of_prediction / max(1.0, excess)), 0.0))
         if (conjugate := penalty._conjugate(correlation)) is not None:
             bounds.append((loss._conjugate(slope.of_prediction), conjugate))
-        if (
-            not bounds and (excess := penalty._excess(correlation)) is not None
-        ):  # blocks of each kind
+        # A Blockwise may mix norms with other penalties, and then has neither of those.
+        if not bounds and (excess := penalty._excess(correlation)) is not None:
             scale = max(1.0, excess)
             within = penalty._conjugate_within(correlation / scale)
             bounds.append((loss._conjugate(slope.of_prediction / scale), within))

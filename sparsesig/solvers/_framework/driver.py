@@ -174,6 +174,7 @@ class _Stall:
 
 
 def _is_held_up(result: Result, tol: float, rounding: "Rounding | None") -> bool:
+    """Whether rounding may be what keeps the gap above `tol`."""
     return (
         rounding is not None
         and result.criterion == DUALITY_GAP

@@ -46,11 +46,8 @@ def whitened(problem: Problem) -> tuple[Operator, Array] | None:
 
 class _Whitened(Operator):
     def __init__(self, A: Operator, curvature: Curvature) -> None:
-        self._A, self._curvature, self._roots = (
-            A,
-            curvature,
-            np.sqrt(curvature.diagonal, dtype=float),
-        )
+        self._A, self._curvature = A, curvature
+        self._roots = np.sqrt(curvature.diagonal, dtype=float)
         self.in_shape, self.out_shape = A.in_shape, A.out_shape
         by_rows = self._roots.reshape(-1, A._n_tasks)
         self._n_tasks = A._n_tasks

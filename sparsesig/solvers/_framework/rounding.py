@@ -13,13 +13,13 @@ _EXACT_FIT = 1e-11  # a residual relative to the data, where the precision allow
 
 
 def is_exact_fit(problem: Problem, objective: float) -> bool:
-    """Such a fit has no objective to compare a gap with."""
+    """Whether the objective is zero to rounding, so that a relative gap has no meaning."""
     misfit = max(4 * _eps(problem), _EXACT_FIT)
     return abs(objective) <= misfit**2 * abs(problem.loss_at_zero)
 
 
 class Rounding:
-    """Each prediction is off by a rounding error of the terms that it sums."""
+    """Bounds the effect of rounding on a gap, from the sizes of the terms that ``A x`` sums."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
@@ -30,11 +30,11 @@ class Rounding:
         return 2 * _eps(self._problem) * math.sqrt(self._cancellation(x, objective) / samples)
 
     def may_prevent(self, tol: float, x: Array, objective: float) -> bool:
-        """At worst the errors reach the gap through the operator once more."""
+        """Whether rounding could keep the gap above `tol`, if the adjoint magnifies it again."""
         return _eps(self._problem) * self._cancellation(x, objective) > 100 * tol
 
     def _cancellation(self, x: Array, objective: float) -> float:
-        """The loss that those terms would have, over the objective."""
+        """The loss that the terms of ``A x`` would have if none cancelled, over the objective."""
         problem, A = self._problem, self._problem.A
         if not math.isfinite(objective) or is_exact_fit(problem, objective):
             return 0.0

@@ -1,7 +1,4 @@
-"""The layers of learned ISTA, their gradient, and their training.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""The layers of learned ISTA, their gradient, and their training."""
 
 from __future__ import annotations
 

@@ -1,7 +1,4 @@
-"""Reading a curve of scores over falling lams: where to stop, and where to look closer.
-
-The constants are judgements.
-"""
+"""Reading a curve of scores over falling lams: where to stop, and where to look closer."""
 
 import math
 

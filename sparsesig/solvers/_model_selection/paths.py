@@ -214,7 +214,7 @@ def solutions(
     x0: Array | None = None,
     whole: GramPath | None = None,
 ) -> Iterator[Array]:
-    """`whole` is what `shared_gram` gave for this problem, perhaps with more of its samples."""
+    """The warm-started solution at each lam. `whole` is from `shared_gram`, to be reused."""
     worthwhile = whole is not None or _is_long(lams, max_iter)
     shortcut = GramPath.of(problem, whole) if worthwhile else None
     gap = as_tolerance(tol, problem.loss.y)
@@ -243,8 +243,8 @@ def lam_grid(
     lam_min: float | None,
     n_data: int | None = None,
 ) -> Array:
-    """`n_data` replaces the size of the data in deciding how far down the default grid goes."""
-    problem.penalty._with_lam(1.0)
+    """The falling lams to try. `n_data` stands for the data's size in choosing the lowest."""
+    problem.penalty._with_lam(1.0)  # refuses a constraint, which has no lam
     if lams is not None:
         given = as_array(lams, "lams", real=True).astype(float)
         if given.ndim != 1 or given.min() < 0:
@@ -267,10 +267,8 @@ def lam_grid(
 def _holding_zero(problem: Problem, lam: float) -> float:
     """Raise lam until no coordinate step can jump away from zero, if it could before."""
     steps, shape = coordinate_steps(problem), problem.A.in_shape
-    moves, free = (
-        -steps * problem.slope_at_zero.of_x,
-        problem.penalty._with_lam(1.0)._unpenalised(shape),
-    )
+    moves = -steps * problem.slope_at_zero.of_x
+    free = problem.penalty._with_lam(1.0)._unpenalised(shape)
     moves = moves if free is None else moves * ~free
     if lam == 0:  # under an infinite slope, start from what the best single entry gains
         gains = np.abs(moves) ** 2 / steps

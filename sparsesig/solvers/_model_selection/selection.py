@@ -149,6 +149,8 @@ def choose_lam(
 
 @dataclass
 class Search:
+    """The choice of lam for one problem, by any of the methods of `choose_lam`."""
+
     problem: Problem
     lams: Array
     any_lams: bool  # the user left the grid open, so it may be lengthened or replaced
@@ -270,10 +272,8 @@ class Search:
 
     def by_information(self, method: str, sigma: float | None, seed: int) -> Selection:
         problem = self.problem
-        small = math.prod(problem.A.in_shape) <= _MOST_COLUMNS_FOR_KNOTS and knows_columns(
-            problem.A
-        )
-        path = exact_path(problem) if self.any_lams and small else None
+        small = math.prod(problem.A.in_shape) <= _MOST_COLUMNS_FOR_KNOTS
+        path = exact_path(problem) if self.any_lams and small and knows_columns(problem.A) else None
         lams = self.lams if path is None else path.lams
         fits = self.fits(problem, lams) if path is None else path.coefs
         count, totals, best = n_observations(problem), [], None

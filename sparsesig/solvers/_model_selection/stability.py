@@ -116,7 +116,7 @@ def lam_max(A: OperatorLike, y: ArrayLike | Loss, penalty: Penalty, *, real: boo
 
 
 def largest_lam(problem: Problem, *, rough: bool = False) -> float:
-    """If `rough`, an upper bound will do where the exact value is costly."""
+    """`lam_max` of a checked problem. If `rough`, an upper bound may replace a costly value."""
     unit = problem.with_penalty(problem.penalty._with_lam(1.0))
     shape, penalty = problem.A.in_shape, unit.penalty
     if problem.neutral.any():
@@ -155,10 +155,9 @@ def _largest_for_analysis(problem: Problem, rough: bool) -> float:
     assert terms is not None
     (E, inner), *others = terms
     if rough and E is not None:
-        others, inner = (
-            [],
-            inner._with(_weights=None) if inner._unpenalised(E.out_shape) is not None else inner,
-        )
+        others = []
+        if inner._unpenalised(E.out_shape) is not None:
+            inner = inner._with(_weights=None)
     if E is None or others or inner._unpenalised(E.out_shape) is not None or not inner.convex:
         raise ValueError(
             f"lam_max needs one norm of a transform, with no zero weight, unlike {problem.penalty}"

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -99,29 +100,15 @@ def basis_pursuit(
             raise ValueError("penalty must be convex: use reweightings, or reweighted_l1")
         if rounds and plain.penalty._reweighted(plain.start(None).x, np.ones_like) is None:
             raise ValueError(f"reweightings needs a weighted sum of magnitudes, unlike {penalty}")
+        controls: dict[str, Any] = {"tol": tol, "callback": callback, "progress": progress}
         problem, total, previous = plain, 0, None
         while True:
             if (weights := _homotopy_weights(problem)) is None:
-                result = run(
-                    PRIMAL_DUAL,
-                    problem,
-                    x0=x0,
-                    tol=tol,
-                    max_iter=max_iter,
-                    callback=callback,
-                    progress=progress,
-                )
+                result = run(PRIMAL_DUAL, problem, x0=x0, max_iter=max_iter, **controls)
             else:
                 limit = 100 * problem.loss.y.size if max_iter is None else max_iter
                 iterates = _homotopy_iterates(problem, weights, max_error)
-                result = drive(
-                    "basis_pursuit",
-                    iterates,
-                    tol=tol,
-                    max_iter=limit,
-                    callback=callback,
-                    progress=progress,
-                )
+                result = drive("basis_pursuit", iterates, max_iter=limit, **controls)
             total, rounds, x0 = total + result.n_iter, rounds - 1, result.x
             if rounds < 0 or (previous is not None and norm(x0 - previous) <= 1e-9 * norm(x0)):
                 return dataclasses.replace(result, n_iter=total)
@@ -189,10 +176,8 @@ def _homotopy_iterates(problem: Problem, weights: Array, max_error: float) -> It
 
         def certify() -> Certificate:
             dual = (knot.residual if max_error and knot.lam else knot.direction).reshape(y.shape)
-            objective, scale = (
-                problem.penalty._value(x),
-                problem.penalty._dual_norm(A._adjoint(dual)),
-            )
+            objective = problem.penalty._value(x)
+            scale = problem.penalty._dual_norm(A._adjoint(dual))
             conjugate = problem.loss._conjugate(-dual / scale) if scale else 0.0
             assert conjugate is not None
             gap = max(1 + conjugate / objective, 0.0) if objective else 0.0

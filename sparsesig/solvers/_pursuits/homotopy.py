@@ -114,16 +114,13 @@ class Homotopy:
         return dense_columns(self._A, indices) / self.weights[indices]
 
     def _segment(self) -> tuple[Array, Array, Array, Array]:
+        """The fit, its rate of change, the residual and its direction, on this support."""
         basis, triangle = self._span.basis, self._span.triangle
         if not len(basis):
             return np.zeros(0), np.zeros(0), self.y, np.zeros_like(self.y)
         inside, turned = basis @ self.y, dtrsv(triangle, self._signs, trans=1)
-        return (
-            dtrsv(triangle, inside),
-            dtrsv(triangle, turned),
-            self.y - inside @ basis,
-            turned @ basis,
-        )
+        fit, rate = dtrsv(triangle, inside), dtrsv(triangle, turned)
+        return fit, rate, self.y - inside @ basis, turned @ basis
 
     def _events(
         self, outside: Array, slopes: Array, fit: Array, rate: Array, blocked: Array
@@ -140,10 +137,8 @@ class Homotopy:
 
     def _enter(self, index: int, correlation: float) -> bool:
         if entered := self._span.add(self.columns(np.array([index]))[:, 0]):
-            self._support, self._signs = (
-                np.append(self._support, index),
-                np.append(self._signs, np.sign(correlation)),
-            )
+            self._support = np.append(self._support, index)
+            self._signs = np.append(self._signs, np.sign(correlation))
         return entered
 
     def _leave(self, index: int) -> None:

@@ -4,7 +4,7 @@ A support and its signs fix the solution as an affine function of lam. At a lowe
 shows which entries should join or leave, and a few such exchanges usually reach a support that is
 optimal there. This is a semismooth Newton method with continuation.
 
-The constants are judgements. They set the time taken, and not what counts as a solution.
+The constants affect only the speed, and not what counts as a solution.
 """
 
 from __future__ import annotations

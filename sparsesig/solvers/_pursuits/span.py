@@ -39,11 +39,8 @@ class Span:
             self._basis = np.concatenate([self._basis, np.empty_like(self._basis)])
         self._basis[size] = rest / length
         triangle = np.zeros((size + 1, size + 1), self._basis.dtype, order="F")
-        triangle[:size, :size], triangle[:size, size], triangle[size, size] = (
-            self.triangle,
-            inside + again,
-            length,
-        )
+        triangle[:size, :size] = self.triangle
+        triangle[:, size] = np.append(inside + again, length)
         self.triangle = triangle
         return True
 

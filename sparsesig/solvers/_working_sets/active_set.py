@@ -1,6 +1,6 @@
 """Working sets: solve on the few groups that matter, then let in those that are not stable.
 
-The constants are judgements. They set the time taken, and not what counts as a solution.
+The constants affect only the speed, and not what counts as a solution.
 """
 
 import itertools
@@ -203,10 +203,8 @@ class _ActiveSet:
             blocks, point.x, slope.of_x, replace(curvature, diagonal=diagonal)
         )
         trial = self._set.point(blocks.entries, descent.run(accuracy))
-        objective, leverage = (
-            problem.objective(point),
-            np.abs(slope.of_prediction * point.prediction),
-        )
+        objective = problem.objective(point)
+        leverage = np.abs(slope.of_prediction * point.prediction)
         ceiling = objective + 8 * self._eps * (objective + leverage.sum())  # its rounding error
         for halvings in range(30 if problem.penalty.convex else 1):
             if problem.objective(trial) <= ceiling:

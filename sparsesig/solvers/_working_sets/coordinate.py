@@ -1,6 +1,6 @@
 """Coordinate descent on a working set, with Anderson extrapolation and Newton steps.
 
-The constants are judgements. They set the time taken, and not what counts as a solution.
+The constants affect only the speed, and not what counts as a solution.
 """
 
 from collections.abc import Callable

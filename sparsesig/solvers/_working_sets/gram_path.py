@@ -1,6 +1,6 @@
 """The lasso down a grid of lam, with one Gram matrix kept from each value to the next.
 
-The constants are judgements. They set the time taken, and not what counts as a solution.
+The constants affect only the speed, and not what counts as a solution.
 """
 
 from __future__ import annotations
@@ -187,11 +187,8 @@ class GramPath:
         before = np.append(whole._gram.diagonal(), whole._energy)
         if np.any(np.append(gram.diagonal(), self._energy) < 1e-4 * before):
             return False
-        self._set, self._gram, self._correlations = (
-            whole._set,
-            gram,
-            whole._correlations - rows @ data,
-        )
+        self._set, self._gram = whole._set, gram
+        self._correlations = whole._correlations - rows @ data
         self._model = self._model_of_set()
         return True
 

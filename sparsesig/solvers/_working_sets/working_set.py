@@ -186,7 +186,7 @@ class WorkingSet:
         return self._gram
 
     def _hessian(self, slots: Array, tasks: Array, diagonal: Array, coupling: Array) -> Array:
-        """Among these entries, from their columns."""
+        """The loss's Hessian among these entries, from their columns."""
         rows, hessian = self._columns().T[slots], np.zeros((len(slots), len(slots)))
         for task in np.unique(tasks):
             own = np.flatnonzero(tasks == task)

@@ -19,9 +19,9 @@ from .._core.tiling import Tile, tiles
 from .._defects import filler, without_filler
 from ..noise import NoiseModel
 from ..noise._internal import (
+    as_noise_model,
     has_maps,
     mosaic_noise,
-    noise_of,
     noise_steps,
     replaced,
     reported,
@@ -145,7 +145,7 @@ def demosaic(
 def _given_noise(sigma: ArrayLike | NoiseModel) -> NoiseModel:
     if has_maps(sigma) if isinstance(sigma, NoiseModel) else np.ndim(sigma) > 1:
         raise ValueError("sigma must be the same all over the mosaic, or one for each colour")
-    return noise_of(np.zeros((3, 1, 1)), Layout(0, False), sigma)
+    return as_noise_model(sigma, (3, 1, 1), Layout(0, False))
 
 
 def _noise_of_colours(image: Data, pattern: str) -> NoiseModel:

@@ -12,7 +12,9 @@ from .._core.warnings import DefectWarning, NoiseWarning
 from .._defects import outlying, without_filler
 from ..noise import NoiseModel
 from ..noise._internal import (
+    excerpt_of,
     is_noiseless,
+    is_read_whole,
     noisy_channels,
     of_channels,
     of_frame,
@@ -45,7 +47,8 @@ def seeks_outliers(data: Data, model: NoiseModel, is_estimate: bool) -> bool:
         return model.outliers
     if data.is_lazy and not is_estimate:
         return True
-    if not (model.outliers if is_estimate else outlying(without_filler(data.sample)).any()):
+    was_searched = is_estimate and (data.is_film or is_read_whole(data.sample))
+    if not (model.outliers or (not was_searched and outlying(without_filler(data.sample)).any())):
         return data.is_film or is_mosaic() or not data.samples_all
     report(
         "outliers",
@@ -61,7 +64,7 @@ def point_out_stripes(data: Data, model: NoiseModel) -> None:
     if is_noiseless(model):
         return
     channel = noisy_channels(model)[[len(noisy_channels(model)) // 2]]
-    plane = without_filler(data.sample[channel[0]][None])[0]
+    plane = without_filler(excerpt_of(data.sample[channel[0]][None]).stack)[0]
     if (axis := striped_axis(plane, of_channels(model, channel).sigma)) is not None:
         advice = f"pass stripes={data.space_axes[max(axis, -len(data.space_axes))]} to remove them"
         seen = "the data has stripes that may be its own"

@@ -5,11 +5,8 @@ import logging
 from numpy.typing import ArrayLike
 
 from .._blocks import Data
-from .._core.arrays import Array
-from .._core.channels import Layout
 from .._core.findings import listening
 from .._core.tasks import is_mosaic
-from ._given import as_noise_model
 from ._model import NoiseModel
 from ._parts.film import fit_film_noise
 from ._parts.stack import fit_noise
@@ -27,8 +24,8 @@ def estimate_noise(
     The model is white Gaussian noise, with whichever of these the data shows: a variance that
     follows the intensity or the place, correlation between neighbours, channels or frames,
     outliers, and clipping. Where noise cannot be told from detail, the level errs on the low side.
-    Flat and missing regions are skipped. Large images are sampled, and only searched whole for
-    outliers and limits.
+    Flat and missing regions are skipped. Of more than two million samples only about one million,
+    from all over, are read, so a rare outlier may go unseen.
 
     Parameters
     ----------
@@ -99,11 +96,3 @@ def noise_in(data: Data, *, white: bool = False, between: bool = True) -> NoiseM
         model = fit_noise(data.sample, data.layout, white=white, maps=maps)
     _logger.info("estimated the noise: %s", model)
     return model
-
-
-def noise_of(
-    stack: Array, layout: Layout, sigma: ArrayLike | NoiseModel | None, *, white: bool = False
-) -> NoiseModel:
-    """The model for a user's ``sigma=``, with one entry for each channel of `stack`."""
-    model = fit_noise(stack, layout, white=white) if sigma is None else sigma
-    return as_noise_model(model, stack.shape, layout)

@@ -1,7 +1,7 @@
 """What the other packages may use besides the public names. It is no promise to users."""
 
 from .._core.samples import thinned
-from ._estimate import is_kymograph, noise_in, noise_of
+from ._estimate import is_kymograph, noise_in
 from ._given import as_level, as_noise_model
 from ._instruments.coarse import coarse_noise
 from ._instruments.differences import first_difference_noise, fourth_difference_noise, shot_noise
@@ -23,6 +23,7 @@ from ._model import (
     typical_variances,
     variance_of,
 )
+from ._parts.excerpt import excerpt_of, is_read_whole
 from ._parts.limits import clipping_limits, unclipped
 from ._parts.stack import fit_noise
 from ._planned import noise_at, noise_steps, planned_noise, reported

@@ -9,7 +9,7 @@ from .._core.arrays import Array, as_array
 from .._core.channels import Layout
 from .._core.checks import as_nonnegative
 from ..noise import NoiseModel
-from ..noise._internal import coefficients_of, noise_of
+from ..noise._internal import as_noise_model, coefficients_of
 
 
 class Uncertainty(NamedTuple):
@@ -88,6 +88,6 @@ def _of_model(model: NoiseModel, y: Array, channel_axis: int | None) -> Uncertai
         raise ValueError("sigma must have no gain, speckle or limits if y is complex")
     layout = Layout(channel_axis, False)
     stack = layout.to_channels(y)
-    laid = Uncertainty.of_stack(noise_of(stack, layout, model), stack.ndim)
+    laid = Uncertainty.of_stack(as_noise_model(model, stack.shape, layout), stack.ndim)
     offset, gain, speckle = map(layout.from_channels, laid[:3])
     return laid._replace(offset=offset, gain=gain, speckle=speckle)

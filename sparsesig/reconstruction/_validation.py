@@ -40,7 +40,7 @@ def screened_if_it_pays(term: DataTerm) -> DataTerm:
 
 def _cross_validated(term: DataTerm, held: Array | None) -> HeldOutNoise:
     if held is None:
-        return HeldOutNoise(0.0, 0.0, False)
+        return HeldOutNoise(0.0, 0.0)
     return held_out_noise(_residuals(term.without(held)), term.known, held)
 
 

@@ -6,7 +6,7 @@ from skimage import data
 import sparsesig as ss
 from sparsesig._core.channels import Layout
 from sparsesig.deblurring import _deconvolution, airy_psf, disc_psf, gaussian_psf, motion_psf
-from sparsesig.noise._internal import noise_of
+from sparsesig.noise._internal import fit_noise
 
 SCENE = data.camera()[100:190, 190:300].astype(float)
 PSF = motion_psf(9, angle=30)
@@ -144,7 +144,7 @@ def test_the_error_of_a_jpeg_is_not_amplified(psf, jpeg, rng):
 def test_a_chart_of_squares_is_not_taken_for_a_jpeg(psf, rng):
     chart = np.kron(rng.random((16, 16)), np.full((8, 8), 200))
     blurred = rng.normal(ndimage.convolve(chart, psf), 0.5)
-    model = noise_of(blurred[None], Layout(None, False), None, white=True)
+    model = fit_noise(blurred[None], Layout(None, False), white=True)
     assert model.sigma == pytest.approx(0.5, rel=0.2)
 
 

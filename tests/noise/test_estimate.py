@@ -9,7 +9,7 @@ from skimage import data
 import sparsesig as ss
 from sparsesig._core.channels import Layout
 from sparsesig.noise._fitted.jpeg import jpeg_step
-from sparsesig.noise._internal import Stabiliser, noise_of
+from sparsesig.noise._internal import Stabiliser, excerpt_of, fit_noise
 
 PHOTO = data.camera().astype(float)
 
@@ -167,7 +167,7 @@ def test_a_jpeg_gives_up_its_step(jpeg, rng):
 def test_deblurring_gets_the_middle_frequencies_of_a_registered_frame(rng):
     noise = ndimage.shift(rng.normal(0, 4, (192, 192)), 0.5, order=1, mode="reflect")
     frame = ndimage.gaussian_filter(PHOTO[60:252, 160:352], 2) + noise
-    model = noise_of(frame[None], Layout(None, False), None, white=True)
+    model = fit_noise(frame[None], Layout(None, False), white=True)
     assert not model.correlated
     assert model.sigma == pytest.approx(4 * np.cos(0.28 * np.pi / 2) ** 2, rel=0.25)
 
@@ -225,3 +225,25 @@ def test_a_few_counts_on_no_background_are_no_drawing(rng):
     for _ in range(5):
         spots = ndimage.gaussian_filter(200.0 * (rng.random((128, 128)) < 0.002), 2.2)
         assert ss.estimate_noise(rng.poisson(spots)).gain[0] == 1
+
+
+@pytest.mark.parametrize("shape", [(1500, 2100), (3_000_000,), (40, 250, 300)])
+def test_the_map_of_a_large_array_is_in_its_place(shape, rng):
+    levels = np.linspace(2, 6, shape[-1], dtype="f4") ** 2
+    model = ss.estimate_noise(levels * rng.standard_normal(shape, "f4"))
+    found = np.broadcast_to(model.offset_map, (1, *shape)).reshape(-1, shape[-1])[::50] ** 0.5
+    inner = slice(shape[-1] // 10, -shape[-1] // 10)
+    np.testing.assert_allclose(np.median(found, axis=0)[inner], levels[inner], rtol=0.12)
+
+
+def test_a_large_jpeg_gives_up_its_step_from_an_excerpt(jpeg, rng):
+    picture = jpeg(rng.normal(128, 10, (1500, 1700)), 50)[None, 3:, 5:].astype(float)
+    assert jpeg_step(excerpt_of(picture).stack[None]) == pytest.approx(11.8, rel=0.03)
+
+
+def test_an_outlier_that_the_estimate_did_not_read_is_still_removed(rng):
+    noisy = rng.standard_normal((1500, 1500), "f4")
+    unread = np.setdiff1d(np.arange(1500), excerpt_of(noisy[None]).places[0])[5]
+    noisy[unread, unread] = 300
+    with pytest.warns(UserWarning, match="lone pixels"):
+        assert abs(ss.denoise(noisy, method="wavelet")[unread, unread]) < 3

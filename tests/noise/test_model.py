@@ -3,7 +3,7 @@ import pytest
 
 import sparsesig as ss
 from sparsesig._core.channels import layout_of
-from sparsesig.noise._internal import cropped, noise_of, scaled, variance_of
+from sparsesig.noise._internal import as_noise_model, cropped, scaled, variance_of
 
 MAP = np.arange(1.0, 25).reshape(4, 6)
 MODELS = [
@@ -17,7 +17,9 @@ MODELS = [
 def given(sigma, data, channel_axis=None):
     layout = layout_of(data, channel_axis, "data")
     stack = layout.to_channels(data)
-    return np.broadcast_to(variance_of(noise_of(stack, layout, sigma), stack), stack.shape)
+    return np.broadcast_to(
+        variance_of(as_noise_model(sigma, stack.shape, layout), stack), stack.shape
+    )
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -13,13 +13,11 @@ from ..._core.arrays import Array
 _HELD_OUT_SHARE = 0.06
 _FEWEST_HELD_OUT = 40
 _PATIENCE = 4
-_GROSS = 15  # times the median error
 
 
 class HeldOutNoise(NamedTuple):
     sigma: float
     prediction_error: float
-    has_gross_errors: bool
 
 
 def held_out_sample(known: Array, share: float = _HELD_OUT_SHARE) -> Array | None:
@@ -36,13 +34,12 @@ def held_out_noise(residuals: Iterable[Array], known: Array, held: Array) -> Hel
     There, a fit that uses a share d of the degrees of freedom has residuals of about
     ``sigma sqrt(1 - d)`` and held-out errors of ``sigma / sqrt(1 - d)``: their product is sigma^2.
     """
-    best, since_best, fitted = HeldOutNoise(0.0, np.inf, False), 0, known & ~held
+    best, since_best, fitted = HeldOutNoise(0.0, np.inf), 0, known & ~held
     for residual in residuals:
         errors = np.abs(residual)
         outside, inside = _spread(errors[held]), _spread(errors[fitted])
         if outside < 0.98 * best.prediction_error:
-            is_gross = bool(errors[known].max() > _GROSS * np.median(errors[known]))
-            best, since_best = HeldOutNoise((outside * inside) ** 0.5, outside, is_gross), 0
+            best, since_best = HeldOutNoise((outside * inside) ** 0.5, outside), 0
         elif (since_best := since_best + 1) == _PATIENCE:
             break
     return best

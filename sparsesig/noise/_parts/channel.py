@@ -179,13 +179,13 @@ def _smoothed(values: Array, usable: Array, shape: Shape, width: float) -> Array
     return sums / np.maximum(totals, 1e-300)
 
 
-def enlarged(factors: Array, grid: Grid, shape: Shape) -> Array:
-    """From the rows and columns of the grid to every sample of a plane."""
+def enlarged(factors: Array, middles: list[Array], shape: Shape) -> Array:
+    """From the middles of the cells, along rows and columns, to every sample of a plane."""
     values = np.log(factors).astype(np.float32)
-    for axis, (starts, side, n) in enumerate(zip(grid[1:3], grid.cell, shape, strict=True)):
-        places = np.interp(np.arange(n), starts + (side - 1) / 2, np.arange(len(starts)))
+    for axis, (known, n) in enumerate(zip(middles, shape, strict=True)):
+        places = np.interp(np.arange(n), known, np.arange(len(known)))
         below = places.astype(int)
-        above, share = np.minimum(below + 1, len(starts) - 1), (places - below).astype("f4")
+        above, share = np.minimum(below + 1, len(known) - 1), (places - below).astype("f4")
         lower = values.take(below, axis)
         values = lower + (values.take(above, axis) - lower) * np.expand_dims(share, 1 - axis)
     return np.exp(values).astype(float)

@@ -19,6 +19,7 @@ from ..._core.warnings import NoiseWarning
 from ..._defects import outlying, without_filler
 from .._fitted.pictures import SIDE
 from .._model import NoiseModel, replaced, variance_of
+from .excerpt import excerpt_of
 from .stack import fit_noise, noise_of_known
 
 _SHADING = 7  # pixels, over which the intensity is averaged
@@ -113,7 +114,7 @@ def _between(pairs: list[Array], within: NoiseModel, maps: bool) -> tuple[NoiseM
     changes = shading + (first - second) * 0.5**0.5
     changes[outlying(changes)] = np.nan
     with single_threaded_blas():
-        model = noise_of_known(changes, plain=False, maps=maps)
+        model = noise_of_known(excerpt_of(changes), plain=False, maps=maps)
     own, other = (np.nanmean(variance_of(m, shading) + 0 * shading) for m in (model, within))
     return model, float(own / other) if other else np.inf
 

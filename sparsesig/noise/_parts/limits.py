@@ -74,16 +74,6 @@ def unclipped(means: Array, model: NoiseModel) -> Array:
     return result
 
 
-def variance_left(clipped_shares: Array) -> Array:
-    """The share of its variance that Gaussian noise keeps when so many samples are clipped."""
-    from scipy import special
-
-    shares = np.clip(clipped_shares, 1e-9, 1 - 1e-9)
-    margins = -special.ndtri(shares)
-    means = _mean_beyond(margins)
-    return margins * means + 1 - shares - means**2
-
-
 def _mean_beyond(margins: Array) -> Array:
     """The mean of ``max(margins + z, 0)`` for a standard Gaussian z."""
     from scipy import special

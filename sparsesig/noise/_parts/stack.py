@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._core.arrays import Array, Shape
+from ..._core.arrays import Array
 from ..._core.channels import Layout
 from ..._core.samples import thinned
 from ..._core.threads import map_threads, single_threaded_blas
@@ -24,6 +24,7 @@ from .._instruments.differences import first_difference_noise
 from .._model import NoiseModel, replaced, typical_variances
 from .channel import SURE, ChannelNoise, Measured, channel_noise, enlarged, measured
 from .curve import Curve, counted_curve, curve_of_points
+from .excerpt import Excerpt, excerpt_of
 from .limits import clipping_limits
 from .sharing import details_of, shared_noise, unshared_variances
 
@@ -45,10 +46,13 @@ def fit_noise(
     """
     if max(stack.shape[1:]) < SHORTEST:
         return NoiseModel()
-    stack = without_filler(stack)
+    excerpt = excerpt_of(stack)
+    stack = without_filler(excerpt.stack)
     known = np.where(wild, np.nan, stack) if (wild := outlying(stack)).any() else stack
     with single_threaded_blas():
-        model = noise_of_known(known, plain=white or layout.is_complex, maps=maps)
+        model = noise_of_known(
+            excerpt._replace(stack=known), plain=white or layout.is_complex, maps=maps
+        )
     if layout.is_complex:
         return NoiseModel(offset=typical_variances(model).reshape(2, -1).sum(axis=0))
     # In a signal, a lone sample may be the very event that was recorded.
@@ -56,8 +60,9 @@ def fit_noise(
     return replaced(model, outliers=has_outliers, limits=clipping_limits(known))
 
 
-def noise_of_known(stack: Array, *, plain: bool, maps: bool) -> NoiseModel:
-    """For a stack that has NaN in the place of its defects."""
+def noise_of_known(excerpt: Excerpt, *, plain: bool, maps: bool) -> NoiseModel:
+    """For an excerpt that has NaN in the place of its defects."""
+    stack = excerpt.stack
     planes, is_cube = _as_planes(stack), len(stack) > _FEW_CHANNELS
     is_picture = min(planes.shape[2:]) >= SIDE
     most = _CELLS_PER_BAND if is_cube else MOST_CELLS
@@ -92,7 +97,7 @@ def noise_of_known(stack: Array, *, plain: bool, maps: bool) -> NoiseModel:
             covariance[np.ix_(live, live)] = tied
     for c, fit in zip(live, found, strict=True):
         fits[c] = fit
-    return _assembled(fits, covariance, grid, stack.shape[1:])
+    return _assembled(fits, covariance, grid, excerpt)
 
 
 def _plain_level(channel: Array) -> float:
@@ -192,7 +197,7 @@ def _by_other_bands(fits: list[ChannelNoise], details: Array) -> list[ChannelNoi
 
 
 def _assembled(
-    fits: list[ChannelNoise], covariance: Array | None, grid: Grid, shape: Shape
+    fits: list[ChannelNoise], covariance: Array | None, grid: Grid, excerpt: Excerpt
 ) -> NoiseModel:
     offset, gain, speckle = np.transpose([fit.curve for fit in fits])
     spectra = [fit.spectrum for fit in fits if fit.spectrum is not None]
@@ -201,10 +206,16 @@ def _assembled(
         spectrum = spectrum.reshape(-1, *spectrum.shape[-2:])
         spectrum = spectrum[np.minimum(np.arange(len(fits)), len(spectrum) - 1)]
     if any(fit.factors is not None for fit in fits):
-        plane = shape[-2:] if grid.cell[0] > 1 else (1, math.prod(shape))
+        shape, is_picture = excerpt.shape, grid.cell[0] > 1
+        plane = shape[-2:] if is_picture else (1, math.prod(shape))
+        places = excerpt.places[-2:] if is_picture else [np.zeros(1), max(excerpt.places, key=len)]
+        middles = [
+            kept[starts] + (side - 1) / 2
+            for kept, starts, side in zip(places, grid[1:3], grid.cell, strict=True)
+        ]
         maps = np.array(
             [
-                np.ones(plane) if f.factors is None else enlarged(f.factors, grid, plane)
+                np.ones(plane) if f.factors is None else enlarged(f.factors, middles, plane)
                 for f in fits
             ]
         )

@@ -37,6 +37,7 @@ HOOKS = {
 RESULTS = {
     ss.detection.Detections,
     ss.detection.Matches,
+    ss.events.Events,
     ss.features.FeatureModel,
     ss.features.Formula,
     ss.features.Formulas,

@@ -15,20 +15,23 @@ Score: TypeAlias = Callable[[Any, Any], Any]
 _DEPENDENT = 1e-7
 
 
-def forward(X: Array, y: Array, score: Score, most: int) -> Array:
-    """Add the column that lowers the residual most, for as long as the score falls."""
-    rest, residual, chosen = X.copy(), y, np.zeros(0, np.intp)
-    while len(chosen) < most:
+def forward(X: Array, y: Array, score: Score, most: int, *, whole_path: bool = False) -> Array:
+    """Add the column that lowers the residual most, for as long as the score falls.
+
+    With `whole_path` it goes on to `most` columns, and returns those at the lowest score.
+    """
+    rest, residual, chosen = X.copy(), y, list[int]()
+    lowest, size = score(y @ y, 0), 0
+    while len(chosen) < most and (whole_path or size == len(chosen)):
         lengths = np.sqrt(np.einsum("ij,ij->j", rest, rest))
         lengths[lengths <= _DEPENDENT] = np.inf
-        best = int(np.argmax(np.abs(residual @ rest) / lengths))
+        chosen.append(best := int(np.argmax(np.abs(residual @ rest) / lengths)))
         unit = rest[:, best] / lengths[best]
-        left = residual - (residual @ unit) * unit
-        if not score(left @ left, len(chosen) + 1) < score(residual @ residual, len(chosen)):
-            break
+        residual = residual - (residual @ unit) * unit
         rest -= np.outer(unit, unit @ rest)
-        residual, chosen = left, np.append(chosen, best)
-    return chosen
+        if (found := score(residual @ residual, len(chosen))) < lowest:
+            lowest, size = found, len(chosen)
+    return np.array(chosen[:size], np.intp)
 
 
 def backward(X: Array, y: Array, score: Score) -> Array:

@@ -44,7 +44,7 @@ class _SubsetRegressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc
         )
         n_spare = len(target) - bool(self.fit_intercept)
         with single_threaded_blas():
-            chosen = self._search(columns, target, self._score(len(target)), n_spare)
+            chosen = self._search(columns, target, self._score(*data.shape), n_spare)
         self.coef_ = np.zeros(len(lengths))
         self.coef_[chosen] = np.linalg.lstsq(columns[:, chosen], target)[0]
         self.coef_ *= length / lengths
@@ -71,10 +71,12 @@ class _SubsetRegressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc
     def _search(self, X: Array, y: Array, score: Score, n_spare: int) -> Array:
         """The indices of the columns to keep."""
 
-    def _score(self, n_samples: int) -> Score:
+    def _score(self, n_samples: int, n_features: int) -> Score:
         if isinstance(self.n_nonzero, str):
             criterion = as_choice(self.n_nonzero, "n_nonzero", ("aic", "bic"))
             price, most = 2.0 if criterion == "aic" else math.log(n_samples), math.inf
+            if criterion == "bic" and n_features >= n_samples:
+                price += 2 * math.log(n_features)  # of so many, some always fit the noise
         else:  # the tiny price keeps out columns that explain nothing
             price, most = 1e-10 * n_samples, as_integer(self.n_nonzero, "n_nonzero", at_least=0)
 
@@ -92,7 +94,9 @@ class StepwiseRegressor(_SubsetRegressor):
     ----------
     n_nonzero : int or {"aic", "bic"}
         The most features to keep. Or stop at the first step that would raise
-        ``n log(RSS) + price * size``, where the price is 2 or ``log(n)``.
+        ``n log(RSS) + price * size``, where the price is 2 or ``log(n)``. With p features and no
+        more samples than that, "bic" is the extended BIC, whose price is ``log(n) + 2 log(p)``,
+        and its lowest value along the whole path decides.
     method : {"forward", "backward"}
         "backward" starts from all features, and so needs more samples than features. Without them,
         a criterion takes "forward" to at most half as many features as samples.
@@ -127,7 +131,9 @@ class StepwiseRegressor(_SubsetRegressor):
             return backward(X, y, score)
         # The criteria fall without bound as the fit nears interpolation.
         capped = isinstance(self.n_nonzero, str) and X.shape[1] >= n_spare
-        return forward(X, y, score, n_spare // 2 if capped else X.shape[1])
+        # Under the extended BIC, a true feature may not pay until the others are in.
+        extended = self.n_nonzero == "bic" and X.shape[1] >= len(X)
+        return forward(X, y, score, n_spare // 2 if capped else X.shape[1], whole_path=extended)
 
 
 class BestSubsetRegressor(_SubsetRegressor):

@@ -75,3 +75,9 @@ def test_duplicate_and_constant_columns_are_left_out(estimator):
 def test_bad_input_is_named(estimator, shape, message, rng):
     with pytest.raises(ValueError, match=message):
         estimator.fit(rng.random(shape), rng.random(shape[0]))
+
+
+def test_of_many_features_none_is_kept_for_fitting_the_noise(rng):
+    X = rng.standard_normal((100, 1000))
+    y = X[:, :8] @ rng.uniform(1, 2, 8) + rng.standard_normal(100)
+    assert np.flatnonzero(StepwiseRegressor().fit(X, y).support_).tolist() == [*range(8)]

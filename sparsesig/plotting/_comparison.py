@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, as_array
 from .._core.channels import layout_of
+from .._core.samples import thinned
 
 _MOST_SAMPLED = 1 << 20
 _TAIL = 0.002  # the share at each end of the scale that may saturate, so hot pixels do not set it
@@ -96,7 +97,9 @@ def _draw_signals(figure: Figure, before: Array, after: Array) -> Any:
 
 def _draw_images(figure: Figure, before: Array, after: Array) -> Any:
     axes = figure.subplots(1, 3, sharex=True, sharey=True)
-    low, high = _extent(after)
+    # The scale suits the result. It also spans the bulk of the input, which may have had an offset.
+    ends = [*value_range(after), *_quantiles(before, 0.1)]
+    low, high = min(ends), max(ends)
     for ax, image in zip(axes, (before, after), strict=False):
         scaled = np.clip((image - low) / (high - low or 1), 0, 1)
         colours = np.broadcast_to(scaled, (*image.shape[:2], 3)).copy()
@@ -109,15 +112,18 @@ def _draw_images(figure: Figure, before: Array, after: Array) -> Any:
 
 
 def draw_difference(ax: Any, difference: Array) -> None:
-    reach = _extent(np.abs(difference))[1] or 1
+    reach = value_range(np.abs(difference))[1] or 1
     greys = plt.get_cmap("gray").with_extremes(bad=_MISSING)
     ax.figure.colorbar(ax.imshow(difference, cmap=greys, vmin=-reach, vmax=reach), shrink=0.8)
 
 
-def _extent(image: Array) -> tuple[float, float]:
-    values = image[~np.isnan(image)]
-    if values.size == 0:
+def value_range(image: Array, tail: float = _TAIL) -> tuple[float, float]:
+    """The range of the values without their extremes, unless nothing else varies."""
+    if not (ends := _quantiles(image, tail)):
         return 0, 1
-    sample = values[:: 1 + values.size // _MOST_SAMPLED]
-    low, high = np.quantile(sample, [_TAIL, 1 - _TAIL])
-    return (low, high) if low < high else (values.min(), values.max())
+    return (ends[0], ends[1]) if ends[0] < ends[1] else (np.nanmin(image), np.nanmax(image))
+
+
+def _quantiles(image: Array, tail: float) -> list[float]:
+    values = thinned(image, _MOST_SAMPLED)
+    return np.quantile(values, [tail, 1 - tail]).tolist() if values.size else []

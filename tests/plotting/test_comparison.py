@@ -18,6 +18,12 @@ def test_images_share_a_scale_and_missing_pixels_are_red():
     assert first[0, 0, 0] > 3 * first[0, 0, 1]
 
 
+def test_an_input_on_a_background_is_not_drawn_all_white():
+    after = 10 * np.tri(8)
+    shown = drawn(after + 190, after)[0].images[0].get_array()
+    assert (shown[0, 7, 0], shown[7, 0, 0]) == (0.95, 1)
+
+
 def test_a_volume_shows_its_middle_plane_in_colour(rng):
     volume = rng.integers(0, 2, (3, 5, 6, 7))
     shown = drawn(volume, volume, channel_axis=0)[1].images[0].get_array()

@@ -17,7 +17,7 @@ from ..._core.files import replacing
 from ...io import ImageFile
 from ...io._internal import cmyk_to_rgb, full_scale
 from ...plotting import plot_comparison
-from ...plotting._internal import figure_size
+from ...plotting._internal import figure_size, value_range
 from .view import View
 
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
@@ -95,5 +95,7 @@ def _draw_overview(mean: Array, step: int, shape: Shape, ax: Axes) -> None:
         ax.plot(step * np.arange(len(mean)), mean, lw=0.8)
     else:
         edges = (-0.5, shape[-1] - 0.5, shape[-2] - 0.5, -0.5)
-        ax.imshow(mean.reshape(-1, *mean.shape[-2:]).max(axis=0), "gray", extent=edges)
+        plane = mean.reshape(-1, *mean.shape[-2:]).max(axis=0)
+        low, high = value_range(plane, 0.01)  # or a few bright objects would leave the rest black
+        ax.imshow(plane, "gray", vmin=low, vmax=high, extent=edges)
         ax.set(xlabel="column", ylabel="row")

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, Shape, as_array, read_only
 from .._core.checks import ShapeLike, as_integer, as_nonnegative, as_positive, as_shape
-from .._core.files import Storable
+from .._core.records import Storable
 from ..operators import Matrix, Operator
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, as_array, read_only
 from .._core.checks import as_nonnegative
-from .._core.files import Storable
+from .._core.records import Storable
 
 BLOCK = 8
 NO_LIMITS = (-math.inf, math.inf)

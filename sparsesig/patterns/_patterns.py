@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._core.arrays import Array, as_array, read_only
 from .._core.checks import as_axis, as_positive
-from .._core.files import Storable
+from .._core.records import Storable
 
 
 class Patterns(Storable):

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.files import PathLike, load_record, save_record
+from .._core.files import PathLike
 from .._core.findings import Finding
 from .._core.immutable import Recordable
+from .._core.records import load_record, save_record
 from .._core.tasks import Decision
 from ._contents import Contents, Source
 from ._names import public_name, public_object

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from .._core.arrays import Array, Shape, as_array, read_only
 from .._core.channels import layout_of
 from .._core.checks import as_integer
-from .._core.files import PathLike, load_record, save_record
+from .._core.files import PathLike
+from .._core.records import load_record, save_record
 from ..operators import Hadamard
 from ..operators._internal import Draws
 from ..reconstruction import reconstruct

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from ..._core.arrays import Array, as_array, read_only
 from ..._core.checks import RandomSource, as_integer, as_positive
-from ..._core.files import PathLike, load_record, save_record
+from ..._core.files import PathLike
 from ..._core.immutable import Immutable
 from ..._core.progress import progress_bar
+from ..._core.records import load_record, save_record
 from ..._core.threads import single_threaded_blas
 from ...operators import Matrix, as_operator
 from ...operators._internal import OperatorLike

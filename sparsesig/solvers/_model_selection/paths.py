@@ -19,7 +19,7 @@ from .._methods import choose, run
 from .._pursuits.homotopy import Homotopy
 from .._working_sets.active_set import coordinate_steps
 from .._working_sets.gram_path import GramPath
-from .stability import largest_lam
+from .lam_max import largest_lam
 
 _FEWEST_LAMS_FOR_GRAM = 5
 

@@ -11,7 +11,7 @@ from .._framework.columns import dense_columns, knows_columns, restricted
 from .._framework.least_squares import whitened
 from .._framework.problem import Problem
 from .._methods import choose, run
-from .stability import largest_lam
+from .lam_max import largest_lam
 
 _MOST_DENSE_ENTRIES = 20_000_000
 

@@ -5,7 +5,8 @@ import zipfile
 
 import pytest
 
-from sparsesig._core.files import load_record, replacing, save_record
+from sparsesig._core.files import replacing
+from sparsesig._core.records import load_record, save_record
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs modes and named pipes")
 

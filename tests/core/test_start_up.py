@@ -23,14 +23,11 @@ def test_importing_loads_nothing_heavy():
     assert python(code) == "set()"
 
 
-def test_a_second_process_compiles_nothing(tmp_path):
-    assert [python(USE_A_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["1", "0"]
-
-
 def test_only_a_process_that_compiles_says_so_and_only_once(tmp_path):
     code = "import sys; sys.stderr = sys.stdout" + USE_A_KERNEL + "vectors.norm(np.ones(3, 'f4'))"
     outputs = [python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
     assert [output.count("sparsesig is compiling") for output in outputs] == [1, 0]
+    assert outputs[1] == "0"  # the second process compiles nothing
 
 
 def test_kernels_run_where_no_folder_is_writable():

@@ -93,8 +93,7 @@ def test_workers_units_and_offset_do_not_matter():
         denoised, filled = denoise_with_dictionary(image), inpaint(GREY, missing)
     with using_workers(3):
         np.testing.assert_array_equal(denoise_with_dictionary(image), denoised)
-        np.testing.assert_array_equal(inpaint(GREY, missing), filled)
-    np.testing.assert_array_equal(inpaint(GREY * 2.0**-60, missing), filled * 2.0**-60)
+        np.testing.assert_array_equal(inpaint(GREY * 2.0**-60, missing), filled * 2.0**-60)
     # Rounding changes some greedy choices, so only the quality is the same.
     shifted = inpaint((GREY + 1000) * 1e8, missing) / 1e8 - 1000
     assert error(shifted, GREY) == pytest.approx(error(filled, GREY), rel=0.1)

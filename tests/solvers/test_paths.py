@@ -161,3 +161,14 @@ def test_the_noise_is_estimated_without_a_tall_matrix(method, rng):
         choice = choose_lam(A, rng.normal(clean, 0.05), P.L1(1), method=method, n_lams=15)
         assert choice.sigma == pytest.approx(0.05, rel=0.25)
         assert np.std(A(choice.x) - clean) < 0.7 * 0.05
+
+
+@pytest.mark.parametrize("penalty", [P.GroupLasso(2, 3), P.SCAD(1.5), P.LogSum(1, eps=0.5)])
+def test_sure_counts_the_divergence_of_the_fit(penalty, rng):
+    A = rng.standard_normal((20, 6)) / 20**0.5
+    y = rng.normal(A @ [9, -4, 3, 0, 0, 0], 0.5)
+    choice = choose_lam(A, y, penalty, method="sure", sigma=1, lams=[penalty.lam], tol=1e-12)
+    moved = [ss.solve(A, y + 1e-3 * e, penalty, x0=choice.x, tol=1e-12).x for e in np.eye(20)]
+    divergence = np.trace((moved - choice.x) @ A.T) / 1e-3
+    expected = np.sum((A @ choice.x - y) ** 2) - 20 + 2 * divergence
+    assert choice.scores[0] == pytest.approx(expected, abs=0.02)

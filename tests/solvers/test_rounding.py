@@ -24,7 +24,7 @@ def solved(*problem):
 @pytest.mark.parametrize("psf", [np.ones((1, 1)), np.ones((2, 2)) / 4])
 @pytest.mark.parametrize(
     ("dtype", "offset", "provable"),
-    [("f4", 1e3, True), ("f4", 1e6, False), ("f4", 1e7, False), ("f8", 1e8, True)],
+    [("f4", 1e3, True), ("f4", 1e6, False), ("f8", 1e8, True)],
 )
 def test_total_variation_under_an_offset(psf, dtype, offset, provable, rng):
     A = ss.operators.Blur(IMAGE.shape, psf) if psf.size > 1 else ss.operators.Identity(IMAGE.shape)

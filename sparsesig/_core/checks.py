@@ -65,6 +65,11 @@ def as_switch(value: Any, name: str, *, optional: bool = False) -> bool | None:
     return bool(value)
 
 
+def is_on(value: Any, name: str) -> bool:
+    """A switch for which None means off."""
+    return value is not None and bool(as_switch(value, name))
+
+
 def as_choice(value: Any, name: str, known: Collection[str]) -> str:
     if not isinstance(value, str) or value not in known:
         raise ValueError(f"unknown {name} {value!r}: choose from {', '.join(map(repr, known))}")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._core.arrays import Array, as_mask, as_numbers, require_finite, working_dtype
-from .._core.checks import as_integer, as_nonnegative, as_positive
+from .._core.checks import as_integer, as_nonnegative, as_positive, is_on
 from ._coder import Rule
 
 
@@ -53,5 +53,5 @@ def as_rule(lam: Any, n_nonzero: Any, max_error: Any, nonnegative: Any) -> Rule:
         0.0 if lam is None else as_positive(lam, "lam"),
         None if n_nonzero is None else as_integer(n_nonzero, "n_nonzero"),
         0.0 if max_error is None else as_nonnegative(max_error, "max_error"),
-        bool(nonnegative),
+        is_on(nonnegative, "nonnegative"),
     )

@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.arrays import Array, as_array
-from .._core.checks import as_choice
+from .._core.checks import as_choice, is_on
 from .._core.threads import using_workers
 from ..losses import Loss, WithIntercept
 from ..operators import Matrix
@@ -86,7 +86,7 @@ class PenalisedModel(BaseEstimator):  # type: ignore[misc]
         lam = "cv" if self.lam is None and self.penalty is None else self.lam
         if len(loss.shape) == 1 and _needs_columns(penalty, X.shape[1]):
             loss = _as_column(loss)
-        origin = _distant_origin(X) if self.fit_intercept else None
+        origin = _distant_origin(X) if is_on(self.fit_intercept, "fit_intercept") else None
         X = X if origin is None else X - origin
         scale = np.ones(X.shape[1], X.dtype)
         # Given values of lam, and penalties that compare coefficients, are in the user's units.

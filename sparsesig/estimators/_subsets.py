@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.arrays import Array
-from .._core.checks import as_choice, as_integer
+from .._core.checks import as_choice, as_integer, is_on
 from .._core.threads import single_threaded_blas
 from ._penalised import refuse_masked
 from ._subset_search import Score, backward, branch_and_bound, forward
@@ -42,7 +42,7 @@ class _SubsetRegressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc
         (columns, means, lengths), (target, mean, length) = (
             _standardised(array, self.fit_intercept) for array in (data, targets.astype(float))
         )
-        n_spare = len(target) - bool(self.fit_intercept)
+        n_spare = len(target) - is_on(self.fit_intercept, "fit_intercept")
         with single_threaded_blas():
             chosen = self._search(columns, target, self._score(*data.shape), n_spare)
         self.coef_ = np.zeros(len(lengths))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._core.arrays import Array, Shape
+from .._core.checks import is_on
 from ..operators import as_operator
 from ..operators._internal import OperatorLike, isometry_gain
 from ._base import Penalty, Reweighting, Term
@@ -41,7 +42,7 @@ class Analysis(Penalty):
             raise TypeError(f"penalty must be a Penalty, not {type(penalty).__name__}")
         self._penalty, self._operator = penalty, as_operator(operator)
         penalty._check_shape(self._operator.out_shape)
-        self._nonnegative = bool(nonnegative)
+        self._nonnegative = is_on(nonnegative, "nonnegative")
         self.real, self.convex = self._nonnegative or penalty.real, penalty.convex
         self._jumps = penalty._jumps
         if hasattr(penalty, "lam"):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, Shape
-from .._core.checks import as_nonnegative
+from .._core.checks import as_nonnegative, is_on
 from . import _kernels
 from ._base import (
     Conditions,
@@ -30,7 +30,7 @@ class Separable(Penalty):
     ) -> None:
         self.lam = as_nonnegative(lam, "lam")
         self._weights = as_weights(weights)
-        self._nonnegative = self.real = bool(nonnegative)
+        self._nonnegative = self.real = is_on(nonnegative, "nonnegative")
 
     @abstractmethod
     def _rho(self, s: Array, lam: Array) -> Array: ...

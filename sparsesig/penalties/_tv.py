@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, Shape, as_array
-from .._core.checks import Axes, as_axes, as_axis, as_nonnegative, as_positive, as_tolerance
+from .._core.checks import Axes, as_axes, as_axis, as_nonnegative, as_positive, as_tolerance, is_on
 from .._core.warnings import ConvergenceWarning, warn
 from ..operators import Gradient
 from ._analysis import sign_terms
@@ -69,9 +69,10 @@ class TV(Penalty):
         channel_axis: int | None = None,
     ) -> None:
         self.lam = as_nonnegative(lam, "lam")
-        self._isotropic, self._axes, self._channel_axis = bool(isotropic), axes, channel_axis
+        self._isotropic = is_on(isotropic, "isotropic")
+        self._axes, self._channel_axis = axes, channel_axis
         self._weights = as_weights(weights)
-        self._nonnegative = self.real = bool(nonnegative)
+        self._nonnegative = self.real = is_on(nonnegative, "nonnegative")
 
     def prox(self, v: ArrayLike, step: float = 1.0, *, tol: float | None = None) -> Array:
         """The minimiser of ``0.5 * ||x - v||**2 + step * P(x)``.

@@ -206,3 +206,18 @@ def test_images_take_hundreds_of_iterations_in_any_units(case, unit):
 def test_a_wrong_pairing_names_a_solver_that_works(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: P.L1(1, nonnegative="no"),
+        lambda: P.TV(1, isotropic="no"),
+        lambda: ss.solve(np.eye(2), [1, 1j], P.L1(1), real="no"),
+        lambda: ss.sparse_code(np.eye(2), np.eye(2), lam=1, nonnegative="no"),
+        lambda: ss.estimators.SparseRegressor(fit_intercept="no").fit(np.eye(9), np.arange(9)),
+    ],
+)
+def test_text_is_no_switch(call):
+    with pytest.raises(TypeError, match="must be True or False, not 'no'"):
+        call()

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._core.arrays import Array, as_array, real_dtype
+from ..._core.checks import is_on
 from ..._core.vectors import extrapolate, norm, squared_norm
 from ...losses import LeastSquares, Loss
 from ...losses._internal import Curvature
@@ -62,7 +63,7 @@ class Problem:
             hint = f": use Matrix(A, n_tasks={self.loss.shape[-1]})" if several else ""
             raise ValueError(f"y has shape {self.loss.shape}, but A gives {self.A.out_shape}{hint}")
         penalty._check_shape(self.A.in_shape)
-        self.real = bool(real or penalty.real)
+        self.real = is_on(real, "real") or bool(penalty.real)
         self.precision = real_dtype(self.loss.y)
         # Zero stands for the loss's neutral prediction if the loss is infinite there.
         self.neutral = self.loss._neutral()

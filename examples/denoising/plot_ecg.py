@@ -2,8 +2,8 @@
 An electrocardiogram
 ====================
 
-Signals are denoised in wavelets, which keep the sharp beats that a low-pass filter flattens.
-The record comes with PyWavelets; noise is added.
+The default for signals blends wavelets and spectrograms, and keeps the sharp beats that a low-pass
+filter flattens. The record comes with PyWavelets; noise is added.
 """
 
 import matplotlib.pyplot as plt

@@ -26,7 +26,7 @@ for ax, name, image in zip(axes, ("Denoised", "Noisy"), (ss.denoise(noisy), nois
     found = ss.detect(image, ss.detection.spots(1.5))
     ax.imshow(image, cmap="gray", vmin=35, vmax=80)
     ax.plot(*found.positions.T[::-1], "o", mfc="none", ms=14, color="tab:orange")
-    ax.set(title=f"{name}: {len(found)} of {len(places)}", xticks=[], yticks=[])
+    ax.set(title=f"{name}: {len(found)} found, {len(places)} true", xticks=[], yticks=[])
 
 own, true = ss.detection.match(found, places, radius=2).pairs.T
 found, fluxes = found[own], fluxes[true]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, working_dtype
-from .._core.samples import thinned
+from .._core.imaging.samples import thinned
 from ._splines import KNOT_SPACING, Splines
 
 _LONE, _WIDE = 2.5, 2.2  # the scatters by which a sample, and a local mean, stand out

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.samples import known_medians, rounding_step, spread
+from .._core.imaging.samples import known_medians, rounding_step, spread
 from ._windows import windows_at
 
 _SUBSAMPLE = 600

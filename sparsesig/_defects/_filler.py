@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.samples import thinned
+from .._core.imaging.samples import thinned
 
 _REMOTE = 10.0  # times the range of all other values
 _ABSURD = 1e6  # no hot pixel is that remote

@@ -6,7 +6,7 @@ The constants are judgements, tried on ``examples/benchmarks/defects.py`` and on
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.gaps import fill_smoothly
+from .._core.imaging.gaps import fill_smoothly
 
 _WIDTH = 5  # what is narrower is thin
 _CELL = 16

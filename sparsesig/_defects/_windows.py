@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.samples import known_medians, spread
+from .._core.imaging.samples import known_medians, spread
 
 
 def windows_at(image: Array, places: Array, reach: tuple[int, ...], fills: bool = True) -> Array:

@@ -12,7 +12,7 @@ from .._blocks import Data, Piece, assembled
 from .._core.arrays import Array, as_array
 from .._core.channels import Layout
 from .._core.checks import as_choice
-from .._core.gaps import interpolated
+from .._core.imaging.gaps import interpolated
 from .._core.methods import Step, papers_of
 from .._core.tasks import Deferred, estimate, task
 from .._core.tiling import Tile, tiles

@@ -9,7 +9,7 @@ from .._blocks import Block, Data
 from .._core.arrays import Array
 from .._core.channels import in_any_channel
 from .._core.findings import report
-from .._core.samples import rounding_step, thinned
+from .._core.imaging.samples import rounding_step, thinned
 from .._core.warnings import ModelWarning
 from .._defects import without_filler
 from ..noise._internal import is_noiseless

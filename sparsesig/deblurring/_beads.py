@@ -16,7 +16,7 @@ from .._background import estimate_background
 from .._blocks import is_informative
 from .._core.arrays import Array, Shape, as_array
 from .._core.checks import as_shape
-from .._core.gaps import fill_smoothly
+from .._core.imaging.gaps import fill_smoothly
 from .._defects import outlying
 from ..noise._internal import clipping_limits
 from ._given_psf import off_pedestals

@@ -6,7 +6,7 @@ The constants are judgements, tried on ``examples/benchmarks/psf_errors.py``.
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.samples import thinned
+from .._core.imaging.samples import thinned
 from ..reconstruction._internal import DataTerm, robust_fit
 
 _SIGNIFICANT, _RESOLUTION = 4.0, 0.012  # in noise levels, and of the way to the other extreme

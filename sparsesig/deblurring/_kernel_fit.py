@@ -12,7 +12,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from .._core.arrays import Array, Shape
-from .._core.gaps import fill_smoothly
+from .._core.imaging.gaps import fill_smoothly
 
 # Tuned on the simulated blurs of examples/benchmarks/psf.py, with other seeds than it reports.
 _FIRST_COUPLING, _COUPLING_GROWTH = 8, 2.5

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import fft
 
 from .._core.arrays import Array
-from .._core.gaps import fill_smoothly
+from .._core.imaging.gaps import fill_smoothly
 from ..priors import NonLocal
 from ..reconstruction._internal import Restoration, Uncertainty, is_hazy
 from ._blurs import blurred_term, core_widths

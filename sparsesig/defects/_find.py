@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from .._blocks import Block, Data, Tiling, Work
 from .._core.arrays import Array
+from .._core.imaging.samples import known_medians
 from .._core.methods import Step
-from .._core.samples import known_medians
 from .._core.tasks import Deferred, task
 from .._defects import filler, outlying
 from ..deblurring._internal import as_psfs, blurred_term

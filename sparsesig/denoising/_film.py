@@ -10,7 +10,7 @@ import numpy as np
 
 from .._blocks import Block, Tiling
 from .._core.arrays import Array
-from .._core.motion import is_repeat
+from .._core.imaging.motion import is_repeat
 from ..noise._internal import cropped, of_frame
 from ..priors._internal import FilmPrior
 from ._treatment import Treatment

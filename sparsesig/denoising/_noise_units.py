@@ -8,7 +8,7 @@ from scipy import fft
 
 from .._core.arrays import Array
 from .._core.channels import channel_basis
-from .._core.gaps import fill_smoothly
+from .._core.imaging.gaps import fill_smoothly
 from .._core.threads import single_threaded_blas
 from .._defects import without_filler
 from ..noise import NoiseModel

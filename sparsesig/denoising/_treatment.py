@@ -9,7 +9,7 @@ import numpy as np
 
 from .._blocks import Block
 from .._core.arrays import Array
-from .._core.gaps import fill_smoothly
+from .._core.imaging.gaps import fill_smoothly
 from .._defects import outlying, without_filler
 from ..noise import NoiseModel
 from ..noise._internal import (

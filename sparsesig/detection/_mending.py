@@ -10,7 +10,7 @@ from scipy import ndimage, sparse
 from scipy.sparse.linalg import spsolve
 
 from .._core.arrays import Array
-from .._core.gaps import fill_smoothly
+from .._core.imaging.gaps import fill_smoothly
 
 _WIDEST_PLATEAU = 12  # in radii of a spot
 _MOST_SOLVED = 2**17  # pixels

@@ -21,7 +21,7 @@ from .._blocks import (
     window_shape,
 )
 from .._core.arrays import Array, as_array, as_mask, as_numbers
-from .._core.coarse import blurred
+from .._core.imaging.coarse import blurred
 from .._core.tasks import is_mosaic
 from .._defects import filler, outlying
 from ..noise import NoiseModel

@@ -14,7 +14,7 @@ from scipy import ndimage
 from .._blocks import Block, Data, Tiling, Work, damaged_tiles, map_tiles, with_more_context
 from .._core.arrays import Array
 from .._core.channels import in_any_channel
-from .._core.gaps import fill_smoothly, has_hole
+from .._core.imaging.gaps import fill_smoothly, has_hole
 from .._core.warnings import InputWarning, warn
 from .._defects import filler, without_filler
 from ..noise import NoiseModel

@@ -9,8 +9,8 @@ import numpy as np
 
 from .._blocks import Block, Tiling
 from .._core.arrays import Array, Shape
-from .._core.gaps import fill_smoothly
-from .._core.motion import Shot, shifted, shots_of
+from .._core.imaging.gaps import fill_smoothly
+from .._core.imaging.motion import Shot, shifted, shots_of
 from .._core.warnings import InputWarning, warn
 from ..noise import NoiseModel
 from ..noise._internal import cropped, of_frame, replaced

@@ -1,6 +1,6 @@
 """What the other packages may use besides the public names. It is no promise to users."""
 
-from .._core.samples import thinned
+from .._core.imaging.samples import thinned
 from ._estimate import is_kymograph, noise_in
 from ._given import as_level, as_noise_model
 from ._instruments.coarse import coarse_noise

@@ -9,7 +9,7 @@ import numpy as np
 from .._blocks import is_lazy
 from .._core.arrays import Shape, as_floats, with_numpy_mask
 from .._core.findings import Finding, report
-from .._core.samples import spread
+from .._core.imaging.samples import spread
 from .._core.tasks import Decision, Task
 from .._core.warnings import InputWarning
 from ._names import public_object

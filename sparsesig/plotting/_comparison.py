@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, as_array
 from .._core.channels import layout_of
-from .._core.samples import thinned
+from .._core.imaging.samples import thinned
 
 _MOST_SAMPLED = 1 << 20
 _TAIL = 0.002  # the share at each end of the scale that may saturate, so hot pixels do not set it

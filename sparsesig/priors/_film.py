@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._core.arrays import Array, Shape
-from .._core.motion import shifted, shots_of
+from .._core.imaging.motion import shifted, shots_of
 from .._patches.groups import Search
 from ..noise._internal import with_noisy_pixels_calmed
 from ._base import Gaps, Prior, Shrinkage

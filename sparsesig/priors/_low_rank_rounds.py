@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .._core.arrays import Array, Shape
 from .._core.channels import channel_basis, in_any_channel, mix_channels
-from .._core.gaps import has_hole
+from .._core.imaging.gaps import has_hole
 from .._core.threads import single_threaded_blas
 from .._patches.filters import low_rank_noise, steepening
 from .._patches.groups import Groups, Search

@@ -9,7 +9,7 @@ The constants are judgements, tried on simulations and on crops of the public te
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.samples import thinned
+from .._core.imaging.samples import thinned
 from ._data_term import DataTerm
 from ._outliers.robust_fit import point_response
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.gaps import has_hole
+from .._core.imaging.gaps import has_hole
 from .._core.vectors import add_scaled, extrapolate, inner, norm, squared_norm
 from ..priors import Prior
 from ._data_term import DataTerm

@@ -10,7 +10,7 @@ from scipy import fft
 
 from .._core.arrays import Array, Shape
 from .._core.channels import in_any_channel
-from .._core.gaps import halved, has_hole, interpolated
+from .._core.imaging.gaps import halved, has_hole, interpolated
 from .._core.threads import worker_count
 from ..solvers._internal import conjugate_gradients
 from ._data_term import DataTerm

@@ -11,8 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from .._core.arrays import Array
-from .._core.gaps import has_hole
-from .._core.samples import spread
+from .._core.imaging.gaps import has_hole
+from .._core.imaging.samples import spread
 
 # By the number of axes.
 _NARROWEST = 128, 8, 6  # gap; a channel's own neighbours fill narrower ones as well

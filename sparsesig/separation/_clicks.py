@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from .._core.arrays import Array
-from .._core.gaps import interpolated
+from .._core.imaging.gaps import interpolated
 
 REACH = 2048  # in samples, of all that bears on one click
 _ORDER, _HOP, _FRAME = 32, 256, 1024

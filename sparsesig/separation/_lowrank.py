@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.samples import known_medians, thinned
+from .._core.imaging.samples import known_medians, thinned
 
 _MOST_STEPS = 150
 _MOST_RANK = 64  # unless more is asked for, since a step's cost grows with its square

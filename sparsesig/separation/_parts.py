@@ -15,7 +15,7 @@ from scipy import fft
 
 from .._background import estimate_background
 from .._core.arrays import Array
-from .._core.gaps import fill_smoothly
+from .._core.imaging.gaps import fill_smoothly
 from .._core.threads import map_threads
 from ..operators._internal import Frames
 from ..penalties import TV

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._background import Splines, counting_step, local_scatter
 from .._core.arrays import Array
-from .._core.gaps import fill_smoothly
+from .._core.imaging.gaps import fill_smoothly
 from ._clicks import clicks_in
 from ._parts import SIGNS, SPREAD, Part, Scene
 

@@ -15,8 +15,8 @@ from .._core.arrays import Array, Shape, as_array
 from .._core.channels import Layout
 from .._core.checks import as_choice, as_integer, as_positive
 from .._core.findings import report
+from .._core.imaging.samples import spread
 from .._core.methods import Step, papers_of
-from .._core.samples import spread
 from .._core.tasks import Deferred, estimate, settle, task
 from .._core.threads import single_threaded_blas
 from .._core.tiling import Tile

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import ndimage
 
 from .._core.arrays import Array
-from .._core.coarse import blurred
-from .._core.significance import response_spread
+from .._core.imaging.coarse import blurred
+from .._core.imaging.significance import response_spread
 
 # Independent responses, by the number of axes. In fewer, a crowd would pass for clutter.
 _FEWEST_CELLS = {1: 12, 2: 80, 3: 120}

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage, stats
 
-from sparsesig._core.significance import crowd_threshold, response_spread, threshold_map
+from sparsesig._core.imaging.significance import crowd_threshold, response_spread, threshold_map
 
 STDS = np.array([1.5, 1.5])
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import ndimage
 
 import sparsesig as ss
-from sparsesig._core.motion import shots_of
+from sparsesig._core.imaging.motion import shots_of
 from sparsesig.noise._internal import Stabiliser
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 import sparsesig as ss
-from sparsesig._core.gaps import fill_smoothly
+from sparsesig._core.imaging.gaps import fill_smoothly
 from sparsesig.separation._internal import filled_from_other_channels
 
 

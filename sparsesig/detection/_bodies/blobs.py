@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..._core.arrays import Array
-from ..._core.coarse import Coarse, blurred
+from ..._core.imaging.coarse import Coarse, blurred
 from .._terrain import on_ridges
 
 

@@ -11,8 +11,8 @@ from scipy.spatial import KDTree
 
 from ..._background import estimate_background
 from ..._core.arrays import Array, Shape
-from ..._core.coarse import Coarse, blur_gain, blurred
-from ..._core.significance import false_alarm_deviations
+from ..._core.imaging.coarse import Coarse, blur_gain, blurred
+from ..._core.imaging.significance import false_alarm_deviations
 from .._atoms import Atoms
 from .._measuring.photometry import region_fluxes, weighted_median
 from .._measuring.regions import SURROUND, partition

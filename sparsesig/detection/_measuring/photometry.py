@@ -11,7 +11,7 @@ from scipy.sparse.linalg import cg
 
 from ..._background import Splines, estimate_background
 from ..._core.arrays import Array, Shape
-from ..._core.coarse import blur_gain, blurred
+from ..._core.imaging.coarse import blur_gain, blurred
 from .._atoms import Atoms
 from .._scene import Patch
 from .regions import partition

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..._core.arrays import Array, Shape
-from ..._core.coarse import blurred
+from ..._core.imaging.coarse import blurred
 from .._bodies.outlines import Outlines, evidence_for
 from .._scene import Patch
 

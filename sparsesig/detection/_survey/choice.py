@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from ..._core.arrays import Array, Shape
-from ..._core.coarse import blur_gain, blurred
 from ..._core.findings import report
-from ..._core.significance import threshold_map
+from ..._core.imaging.coarse import blur_gain, blurred
+from ..._core.imaging.significance import threshold_map
 from ..._core.warnings import ModelWarning
 from .._atoms import HALF_WIDTH, Atoms, bodies, gaussians, spots
 from .._bodies.blobs import blobness

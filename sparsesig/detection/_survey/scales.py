@@ -11,8 +11,8 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ..._core.arrays import Array
-from ..._core.coarse import Coarse, blur_gain, blurred
-from ..._core.significance import crowd_threshold
+from ..._core.imaging.coarse import Coarse, blur_gain, blurred
+from ..._core.imaging.significance import crowd_threshold
 from .._bodies.blobs import blobness, peaks
 from .._bodies.rays import profiles, quantile
 from .._measuring.rows import at

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ..._core.arrays import Array
-from ..._core.coarse import blur_gain
+from ..._core.imaging.coarse import blur_gain
 from .._bodies.rays import closures_of
 from .._measuring.rows import at
 from .._terrain import on_ridges

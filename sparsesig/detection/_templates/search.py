@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from ..._core.arrays import Array
-from ..._core.significance import (
+from ..._core.imaging.significance import (
     crowd_threshold,
     false_alarm_deviations,
     misfit_of,

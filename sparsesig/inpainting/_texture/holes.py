@@ -7,7 +7,7 @@ from ..._background import estimate_background
 from ..._blocks import Block, Box, Work, clusters, grown
 from ..._core.arrays import Array
 from ..._core.channels import in_any_channel
-from ..._core.gaps import fill_smoothly
+from ..._core.imaging.gaps import fill_smoothly
 from ..._core.progress import progress_bar
 from ..._core.threads import map_threads
 from ..._defects import filler

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from ..._core.arrays import Array
 from ..._core.channels import mix_channels
-from ..._core.gaps import halved
+from ..._core.imaging.gaps import halved
 from .kernels import SIDE
 
 FEWEST_SOURCES = 200

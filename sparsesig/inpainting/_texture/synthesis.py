@@ -11,7 +11,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from ..._core.arrays import Array
-from ..._core.gaps import fill_smoothly
+from ..._core.imaging.gaps import fill_smoothly
 from ..._core.threads import map_threads
 from . import kernels
 from .kernels import SIDE

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..._core.arrays import Array
-from ..._core.samples import rounding_step, spread, thinned
+from ..._core.imaging.samples import rounding_step, spread, thinned
 from .._model import BLOCK
 from .pictures import cosines
 

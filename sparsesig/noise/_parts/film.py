@@ -12,8 +12,8 @@ import numpy as np
 from ..._blocks import Data, as_planes
 from ..._core.arrays import Array
 from ..._core.findings import report
-from ..._core.motion import is_repeat, shifted, shots_of
-from ..._core.samples import thinned
+from ..._core.imaging.motion import is_repeat, shifted, shots_of
+from ..._core.imaging.samples import thinned
 from ..._core.threads import single_threaded_blas
 from ..._core.warnings import NoiseWarning
 from ..._defects import outlying, without_filler

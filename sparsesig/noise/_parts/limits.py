@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from ..._core.arrays import Array
-from ..._core.samples import thinned
+from ..._core.imaging.samples import thinned
 from .._model import NO_LIMITS, NoiseModel, variance_of
 
 _FEWEST_PILED = 6

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._core.arrays import Array
 from ..._core.channels import Layout
-from ..._core.samples import thinned
+from ..._core.imaging.samples import thinned
 from ..._core.threads import map_threads, single_threaded_blas
 from ..._defects import outlying, without_filler
 from .._fitted.cells import MOST_CELLS, Grid, cells_of

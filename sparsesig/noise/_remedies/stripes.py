@@ -6,7 +6,7 @@ The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` an
 import numpy as np
 
 from ..._core.arrays import Array
-from ..._core.samples import known_medians
+from ..._core.imaging.samples import known_medians
 
 _ROUNDS = 8
 _FEWEST_LINES = 32

@@ -15,7 +15,7 @@ from scipy import fft
 
 from ..._core.arrays import Array
 from ..._core.channels import Layout
-from ..._core.gaps import fill_smoothly
+from ..._core.imaging.gaps import fill_smoothly
 from ..._core.threads import worker_count
 from ..._core.vectors import squared_norm
 from .._data_term import DataTerm

@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._core.arrays import Array
-from ..._core.samples import thinned
+from ..._core.imaging.samples import thinned
 from ...operators import Operator
 from .._data_term import DataTerm
 from .fits import free_fit, sparse_fit, stiff_fit

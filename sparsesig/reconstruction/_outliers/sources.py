@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._core.arrays import Array
 from ..._core.channels import Layout
-from ..._core.gaps import fill_smoothly
+from ..._core.imaging.gaps import fill_smoothly
 from ..._defects import hard_objects
 from .._data_term import DataTerm
 from .robust_fit import point_response

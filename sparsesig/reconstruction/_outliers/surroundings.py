@@ -6,7 +6,7 @@ The constants are judgements, tried on ``examples/benchmarks/defects.py``.
 import numpy as np
 
 from ..._core.arrays import Array
-from ..._core.samples import known_medians
+from ..._core.imaging.samples import known_medians
 from .._data_term import DataTerm
 from .robust_fit import point_response
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage, signal
 
 from ..._core.arrays import Array
-from ..._core.samples import rounding_step
+from ..._core.imaging.samples import rounding_step
 from .._clutter import clutter
 from .._models import Lines
 from .._models._lines import WIDTH_PER_HALF

@@ -6,7 +6,7 @@ The constants are judgements, tried on simulated frames.
 import numpy as np
 
 from ..._core.arrays import Array
-from ..._core.significance import response_spread
+from ..._core.imaging.significance import response_spread
 from ._fit import SpikeFit
 from ._frank_wolfe import insert
 from ._graph import local_minima

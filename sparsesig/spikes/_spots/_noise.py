@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage, signal
 
 from ..._core.arrays import Array
-from ..._core.significance import response_spread
+from ..._core.imaging.significance import response_spread
 from ...noise import NoiseModel
 from .._clutter import CLEAN, caution, is_crowd, is_measurable
 from .._samples import noise_floor, variances

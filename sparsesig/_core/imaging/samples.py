@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .arrays import Array
+from ..arrays import Array
 
 
 def spread(size: int, most: int) -> Array:

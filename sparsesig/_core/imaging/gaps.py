@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Array
+from ..arrays import Array
 
 
 def fill_smoothly(stack: Array, missing: Array) -> Array:

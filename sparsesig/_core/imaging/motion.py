@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from .arrays import Array, Shape
-from .threads import map_threads
+from ..arrays import Array, Shape
+from ..threads import map_threads
 
 _FINEST, _COARSEST = 1.2, 9  # in pixels: the band of detail that is followed
 _LARGEST_DETAIL = 4.0  # times the median, so that one bright object cannot outvote the scene

@@ -13,7 +13,7 @@ import math
 import numpy as np
 from scipy import ndimage, special
 
-from .arrays import Array
+from ..arrays import Array
 from .coarse import Coarse, blurred
 
 # By the number of axes: the std of the near window in stds of the atom, and how many such windows

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from .arrays import Array
+from ..arrays import Array
 
 
 class Coarse(NamedTuple):

@@ -1,0 +1,1 @@
+"""Small steps of image processing that several tasks use: samples, fills, blurs and motion."""

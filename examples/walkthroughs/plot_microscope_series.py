@@ -34,7 +34,8 @@ ss.io.write(results / "clean.tif", clean, like=file, history=plan.methods())
 
 # %%
 # Count. With ``time_axis``, the size of the objects and the threshold are chosen once, and each
-# frame gets a table. The simulation has 16 nuclei at first, and two more in each frame.
+# frame gets a table. The simulation has 16 nuclei at first, and two more in each frame. For faint
+# spots, count on ``file.data`` instead, since a denoiser can draw such spots.
 tables = ss.detect(clean, time_axis=0)
 print("nuclei:", [len(table) for table in tables])
 for frame, table in enumerate(tables):

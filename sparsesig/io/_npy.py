@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ._raster import Raster, Request, in_this_byte_order, plain_raster
+from ._raster import Raster, Request, in_this_byte_order, unlabelled_raster
 
 
 def read_npy(path: Path, request: Request) -> Raster:
@@ -19,7 +19,7 @@ def read_npy(path: Path, request: Request) -> Raster:
         raise ValueError(f"it holds {dtype}, not numbers")
     request.admit(shape)
     pixels = in_this_byte_order(np.load(path, allow_pickle=False))
-    return plain_raster(np.atleast_1d(pixels))
+    return unlabelled_raster(np.atleast_1d(pixels))
 
 
 def write_npy(path: Path, raster: Raster) -> None:

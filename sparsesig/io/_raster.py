@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.arrays import Array, Shape
+from .._core.imaging.samples import thinned
 from ._packing import Packing
 
+_ALPHA_SAMPLES = 1 << 16
 _NAMED = "TZCYXS"  # every other axis is Q
 _LETTERS = {name: name[0].upper() for name in ("t", "z", "c", "y", "x", "s", "time", "channel")}
 _LETTERS |= {"band": "C", "lat": "Y", "latitude": "Y", "lon": "X", "longitude": "X"}
@@ -89,6 +91,19 @@ def plain_raster(pixels: Array, axes: str | None = None) -> Raster:
     samples = pixels.shape[axes.index("S")] if "S" in axes else 1
     colour = "rgb" if samples in (3, 4) else "grey"
     return Raster(pixels, axes, colour, samples - 1 if samples in (2, 4) else None)
+
+
+def unlabelled_raster(pixels: Array) -> Raster:
+    """`plain_raster` of an array that was read, except that a fourth band of data is no alpha."""
+    raster = plain_raster(pixels)
+    if raster.alpha_index is None or pixels.dtype.kind not in "fc":
+        return raster
+    last = thinned(pixels[..., -1], _ALPHA_SAMPLES)
+    if not last.size or (pixels.dtype.kind == "f" and last.min() >= 0 and last.max() <= 1):
+        return raster
+    # An opacity on another scale, such as 0 to 255, is still mostly full or nothing.
+    is_opacity = np.mean((last == last.max()) | (last == 0)) > 0.5
+    return raster if is_opacity else plain_raster(pixels, raster.axes.replace("S", "C"))
 
 
 def in_this_byte_order(pixels: Array) -> Array:

@@ -256,7 +256,9 @@ def _require_match(values: Array, like: ImageFile, axes: str | None) -> None:
 
 
 def _with_alpha(pixels: Array, alpha: Array, axes: str, index: int) -> Array:
-    if alpha.dtype != pixels.dtype:  # opacity is a share of the type's range
+    if alpha.dtype.kind in "fc" and pixels.dtype.kind in "fc":
+        alpha = alpha.astype(pixels.dtype)
+    elif alpha.dtype != pixels.dtype:  # opacity is a share of the type's range
         share = np.nan_to_num(alpha / full_scale(alpha.dtype)).clip(0, 1)
         alpha, _ = quantise(share * full_scale(pixels.dtype), np.ma.nomask, pixels.dtype, None)
     axis = axes.index("S")

@@ -11,7 +11,14 @@ import numpy as np
 from ..._core.arrays import Shape
 from .._libraries import import_library
 from .._packing import unpacked_by_cf
-from .._raster import Raster, Request, axes_named, in_this_byte_order, plain_raster
+from .._raster import (
+    Raster,
+    Request,
+    axes_named,
+    in_this_byte_order,
+    plain_raster,
+    unlabelled_raster,
+)
 from .._units import in_micrometres
 from .paths import file_and_dataset
 
@@ -46,7 +53,8 @@ def read_hdf5(path: Path, request: Request) -> Raster:
         scales = {axis: scale.rpartition("/")[2] for axis, scale in native.scales}
         labels = [axis.label or scales.get(index) for index, axis in enumerate(dataset.dims)]
     notes = {key: value for key, (value, _) in native.attributes.items()}
-    raster = plain_raster(pixels, axes_named(labels))
+    axes = axes_named(labels)
+    raster = plain_raster(pixels, axes) if axes else unlabelled_raster(pixels)
     if MATLAB_CLASS in notes and pixels.ndim > 1:  # it stores columns, and colours as planes
         axes = "SYX" if pixels.shape[:-2] == (3,) else "YX".rjust(pixels.ndim, "Q")
         raster = plain_raster(pixels.swapaxes(-1, -2), axes)

@@ -1,6 +1,7 @@
 """Direct filtering: weighted sums of shifted copies of an array."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache, partial
 
 import numpy as np
@@ -20,6 +21,20 @@ def correlate_valid(image: Array, weights: Array) -> Array:
     run = partial(_filter_rows, image.reshape(-1), starts, steps, taps, result.reshape(-1))
     run_in_ranges(run, len(starts), result.size * len(taps))
     return result
+
+
+def smoothed(image: Array, windows: Sequence[Array]) -> Array:
+    """Weighted means along the last axes, by a window of odd length for each.
+
+    It equals SciPy's filters with ``mode="reflect"``, and is several times as fast.
+    """
+    first = image.ndim - len(windows)
+    margins = [0] * first + [len(window) // 2 for window in windows]
+    image = np.pad(image, np.array(margins)[:, None], "symmetric")
+    for axis, window in enumerate(windows, first):
+        shape = [-1 if other == axis else 1 for other in range(image.ndim)]
+        image = correlate_valid(np.ascontiguousarray(image), window.reshape(shape) / window.sum())
+    return image
 
 
 @lru_cache(maxsize=16)

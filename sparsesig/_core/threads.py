@@ -146,6 +146,39 @@ def map_threads(
     return _Loop(function, items, on_done, at_once).run()
 
 
+def begin_threads(
+    function: Callable[[Item], Output], items: Sequence[Item]
+) -> Callable[[], list[Output]]:
+    """Begin a `map_threads` on the idle workers, and return a function that completes it.
+
+    That must be called once, on this thread. Do both inside `as_one_team`.
+    """
+    loop = _Loop(function, items, None, _MOST_THREADS)
+    loop.recruit(working=0)
+    return loop.run
+
+
+@contextmanager
+def as_one_team() -> Iterator[None]:
+    """Let all loops in the block share one budget of workers, even if they overlap."""
+    token = _team.set(_team.get() or _Team(worker_count()))
+    try:
+        yield
+    finally:
+        _team.reset(token)
+
+
+@contextmanager
+def meanwhile(job: Callable[[], object] | None) -> Iterator[None]:
+    """Let an idle worker do `job` while the block runs. With none idle, it is left undone."""
+    with as_one_team():
+        finish = begin_threads(lambda job: job(), [job] if job and worker_count() > 1 else [])
+        try:
+            yield
+        finally:
+            finish()
+
+
 class _Loop:
     """One `map_threads`. As closures, these methods would form a cycle that kept large arrays."""
 
@@ -159,7 +192,7 @@ class _Loop:
         self._function, self._items, self._on_done = function, items, on_done
         self._results: list[Any] = [None] * len(items)
         self._waiting, self._at_once = list(reversed(range(len(items)))), at_once
-        self._lock, self._helpers = threading.Lock(), list[Future[None]]()
+        self._lock, self._helpers = threading.RLock(), list[Future[None]]()
         self._team = _team.get() or _Team(worker_count())
         self._blas_limit = single_threaded_blas if _blas_is_limited.get() else nullcontext
 
@@ -174,13 +207,17 @@ class _Loop:
                     leaving.callback(_state.pool.withdraw, helper)
         return self._results
 
-    def _take(self) -> int | None:
-        """The next item's index. Threads that have fallen idle are asked to help with the rest."""
+    def recruit(self, working: int) -> None:
+        """Ask idle threads to help, if there is more to do than for the `working` callers."""
         team, helpers = self._team, self._helpers
         with self._lock:
-            while len(helpers) + 1 < min(len(self._waiting), self._at_once) and team.borrow():
+            while len(helpers) + working < min(len(self._waiting), self._at_once) and team.borrow():
                 helpers.append(_state.pool.offer(self._assist))
                 helpers[-1].add_done_callback(lambda _: team.change(1))
+
+    def _take(self) -> int | None:
+        with self._lock:
+            self.recruit(working=1)
             return self._waiting.pop() if self._waiting else None
 
     def _work(self) -> None:

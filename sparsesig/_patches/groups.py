@@ -12,7 +12,7 @@ import numpy as np
 
 from .._core.arrays import Array, Shape
 from .._core.simd import LANES
-from .._core.threads import map_threads
+from .._core.threads import begin_threads, map_threads
 from .matching import RUNS_PER_BLOCK, match_tile
 from .tiles import Averaging, Box, Tile
 
@@ -57,8 +57,8 @@ class Groups:
     """The groups of similar patches in `guide`, ready to filter any image of its size.
 
     `phase` shifts the grid of references, so that successive passes have different ones. With
-    `where`, only references that touch a true pixel get a group. Groups that will be `thinned`
-    come in larger tiles.
+    `where`, only references that touch a true pixel get a group. `tile_size` is a factor on the
+    area of tiles. With several `turns`, nothing is matched yet: call `match` for each.
     """
 
     def __init__(
@@ -68,22 +68,31 @@ class Groups:
         *,
         phase: int = 0,
         where: Array | None = None,
-        thinning: int = 1,
+        tile_size: int = 1,
+        turns: int = 1,
     ) -> None:
         self.search, self._shape = search, guide.shape[1:]
         extent, step = np.array(search.extent), np.array(search.step)
         before = phase % step
-        counts = -(-np.maximum(self._shape + before - extent, 0) // step) + 1
+        counts = -(-np.maximum(self._shape + before - search.patch, 0) // step) + 1
         after = (counts - 1) * step + extent - before - self._shape
         self._mirrored = list(zip(before.tolist(), after.tolist(), strict=True))
         wanted = np.ones(counts, bool) if where is None else self._touching(where, counts)
-        blocks = _blocks(counts, search.group_size // thinning)
+        blocks = _blocks(counts, search.group_size // tile_size)
         blocks = [block for block in blocks if wanted[block].any()]
-        matched = map_threads(lambda block: self._match(guide, block, wanted[block]), blocks)
-        self._tiles, self._groups = [tile for tile, _ in matched], [found for _, found in matched]
         self._references = [(block, wanted[block]) for block in blocks]
+        self._tiles = [self._tile(block) for block in blocks]
+        self._groups: dict[int, Array] = {}
+        self._waiting = [range(turn, len(blocks), turns) for turn in reversed(range(turns))]
         self._every, self._turn = 1, 0
+        self._is_at_rim = [np.arange(n) % max(n - 1, 1) == 0 for n in counts]
         self._average = Averaging(self._tiles, self._shape)
+        if turns == 1:
+            self.match(guide)()
+
+    def match(self, guide: Array) -> Callable[[], object]:
+        """Begin to match the tiles whose turn it is, and return the function that completes it."""
+        return begin_threads(partial(self._match, guide), self._waiting.pop())
 
     def thinned(self, every: int, turn: int) -> "Groups":
         """One group in `every`, on a slanted lattice that moves with `turn`."""
@@ -99,7 +108,9 @@ class Groups:
             part.start * s for part, s in zip(block, _slant(self._every), strict=True)
         )
         chosen = _lattice(wanted.shape, self._every, turn % self._every)
-        return groups.compress(chosen[wanted], axis=0)
+        # No other reference covers the rim of the image, so those there never sit out.
+        rows, columns = (self._is_at_rim[axis][block[axis]] for axis in (1, 2))
+        return groups.compress((chosen | rows[:, None] | columns)[wanted], axis=0)
 
     def noise(
         self, group_filter: Callable[..., None], noisy: Array, pilot: Array | None, *settings: Any
@@ -130,23 +141,27 @@ class Groups:
             touched = np.moveaxis(reduce(np.logical_or, each), 0, axis)
         return touched
 
-    def _match(self, guide: Array, block: Box, wanted: Array) -> tuple[Tile, Array]:
+    def _tile(self, block: Box) -> Tile:
         search = self.search
-        shape, corners, runs = _tile_geometry(search, wanted.shape)
+        shape = _tile_geometry(search, tuple(part.stop - part.start for part in block))[0]
         spans = zip(block, search.step, search.reach, self._mirrored, strict=True)
         start = tuple(
             part.start * step - reach - before for part, step, reach, (before, _) in spans
         )
-        tile = Tile(start, shape, self._shape, self._mirrored)
+        return Tile(start, shape, self._shape, self._mirrored)
+
+    def _match(self, guide: Array, index: int) -> None:
+        search, wanted = self.search, self._references[index][1]
+        shape, corners, runs = _tile_geometry(search, wanted.shape)
         if search.group_size == 1:
-            return tile, corners[np.nonzero(wanted)].astype(np.int32)[:, None]
+            self._groups[index] = corners[np.nonzero(wanted)].astype(np.int32)[:, None]
+            return
         cell = search.patch if search.span == 1 else (search.patch[0], *search.step[1:])
         pixels = _offsets((len(guide), *shape), (len(guide), *cell))
-        part, handicaps = tile.cut(guide, _OUTSIDE), _candidates(search)[1]
-        groups = match_tile(
+        part, handicaps = self._tiles[index].cut(guide, _OUTSIDE), _candidates(search)[1]
+        self._groups[index] = match_tile(
             part, corners, pixels, search.span, runs, handicaps, wanted, search.group_size
         )
-        return tile, groups
 
 
 def _blocks(counts: Array, group_size: int) -> list[Box]:
@@ -154,7 +169,7 @@ def _blocks(counts: Array, group_size: int) -> list[Box]:
     fewest, most = (patches / max(group_size, 8) for patches in _TILE_PATCHES)
     references = min(max(math.prod(counts) / _ENOUGH_TILES, fewest), most)
     edge = references ** (1 / max(int(np.sum(counts > 1)), 1))
-    cuts = [np.linspace(0, n, math.ceil(n / edge) + 1).astype(int).tolist() for n in counts]
+    cuts = [np.linspace(0, n, max(round(n / edge), 1) + 1).astype(int).tolist() for n in counts]
     return list(itertools.product(*([slice(*p) for p in itertools.pairwise(c)] for c in cuts)))
 
 

@@ -1,6 +1,7 @@
 """Convolution with a point-spread function."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -111,7 +112,10 @@ class Blur(Operator):
     _outer_spectrum = _normal_spectrum
 
     def _nearby_spectrum(self) -> Spectrum:
-        """That of the same blur with a periodic boundary."""
+        return self._periodic_spectrum
+
+    @cached_property
+    def _periodic_spectrum(self) -> Spectrum:
         basis = Fourier(self.out_shape, axes=self.axes)
         return Spectrum(self._power(1), basis, real=self.psf.dtype.kind != "c")
 
@@ -119,11 +123,12 @@ class Blur(Operator):
         """The squared frequency response on a cycle of `periods` times the array's length."""
         response = self._kernel
         for axis in self.axes:
-            size = self.out_shape[axis]
-            taps = np.moveaxis(response, axis, 0)
-            wrapped = np.zeros((periods * size, *taps.shape[1:]), taps.dtype)
-            np.add.at(wrapped, np.arange(len(taps)) % len(wrapped), taps)
-            response = np.moveaxis(fft.fft(wrapped, axis=0)[:size], 0, axis)
+            size, taps = self.out_shape[axis], np.moveaxis(response, axis, -1)
+            wrapped = np.zeros((*taps.shape[:-1], periods * size), taps.dtype)
+            for start in range(0, taps.shape[-1], periods * size):
+                part = taps[..., start : start + periods * size]
+                wrapped[..., : part.shape[-1]] += part
+            response = np.moveaxis(fft.fft(wrapped, overwrite_x=True)[..., :size], -1, axis)
         return np.ascontiguousarray(np.abs(response) ** 2)
 
 

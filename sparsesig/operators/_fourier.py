@@ -10,7 +10,7 @@ from .._core.checks import Axes, ShapeLike, as_axes, as_shape
 from .._core.threads import worker_count
 from ._base import Unitary
 
-_SMALLEST_THREADED_FFT = 32_768
+_SMALLEST_THREADED_FFT = 1 << 17  # samples; waking a thread costs more than a smaller one gains
 
 
 def fft_workers(size: int) -> int:

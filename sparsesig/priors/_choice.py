@@ -70,12 +70,10 @@ def planned_prior(
 
     def decide() -> Prior:
         prior = named if adapt is None else adapt(named)
-        if prior is named:
-            seen = "the arguments name it, or leave the default"
-        else:
+        if prior is not named:
             seen = "it was fitted to the data" if type(prior) is type(named) else "it predicts best"
-        name = repr(prior) if _is_ours(prior) else type(prior).__name__
-        report("prior", seen, f"prior={name} is used")
+            name = repr(prior) if _is_ours(prior) else type(prior).__name__
+            report("prior", seen, f"prior={name} is used")
         return prior
 
     if isinstance(named, FunctionPrior):

@@ -4,12 +4,15 @@ The constants are judgements, tried on the scenes of ``examples/benchmarks/engin
 those of the fast method come from ``patch_tuning.py`` there.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .._core.arrays import Array, Shape
 from .._core.channels import channel_basis, in_any_channel, mix_channels
 from .._core.imaging.gaps import has_hole
+from .._core.stencil import smoothed
 from .._core.threads import single_threaded_blas
 from .._patches.filters import low_rank_noise, steepening
 from .._patches.groups import Groups, Search
@@ -19,7 +22,7 @@ from ._base import Gaps, channel_means, in_noise_units
 _ROUNDS_PER_MATCHING = 3
 _MOSAIC = 0.5  # the least share of samples that a mosaic lacks
 _FAINT = 0.25  # a channel's power of detail, relative to the strongest
-_GUIDE_BLUR = 0.6
+_GUIDE_BLUR = np.array([1.0, 4.0, 1.0])
 _WIDE_GAP = 4  # from here on, patches are larger
 _NARROWEST_WINDOW, _WIDEST_WINDOW = 48, 320
 
@@ -30,6 +33,8 @@ class GroupShrinkage:
     def __init__(self, gaps: Gaps | None, fast: bool) -> None:
         self._round, self._where, self._is_wide, self._fast = 0, None, False, fast
         self._has_gaps, self._has_holes = gaps is not None, False
+        self._next: Groups | None = None
+        self._unfinished: list[Callable[[], object]] = []
         if gaps is not None:
             missing = as_volume(without_thin_axes(gaps.missing))
             self._where = in_any_channel(missing) if gaps.rest_is_exact else None
@@ -39,26 +44,48 @@ class GroupShrinkage:
 
     def __call__(self, stack: Array, level: float) -> Array:
         noisy = as_volume(without_thin_axes(in_noise_units(stack - channel_means(stack), level)))
-        phase, age = divmod(self._round, _ROUNDS_PER_MATCHING)
-        self._round += 1
-        if age == 0:
+        is_due = self._round % _ROUNDS_PER_MATCHING == 0
+        if is_due:
             self._basis = channel_basis(noisy)
         mixed = mix_channels(self._basis, noisy)
-        if age == 0:
-            search = self._search(noisy.shape[1:])
-            self._thinning = self._thinning_of(mixed, search)
-            self._groups = Groups(
-                self._guide(mixed[:2]),
-                search,
-                phase=phase,
-                where=self._where,
-                thinning=3 if self._thinning.min() > 1 else 1,
-            )
+        self.finish_matching()
+        if is_due:
+            self._thinning = self._thinning_of(mixed, self._search(noisy.shape[1:]))
+            self._groups = self._next or self._matched(mixed[:2], self._round, turns=1)
+            self._next = None
+        self._round += 1
         noise = np.empty_like(mixed)
         for every in set(self._thinning.tolist()):
             groups, chosen = self._groups.thinned(every, self._round), self._thinning == every
             noise[chosen] = low_rank_noise(groups, mixed[chosen], None, 1, steepening(1.5))
+        self._latest = mixed[:2], noise[:2]
         return stack - float(level) * mix_channels(self._basis.T, noise).reshape(stack.shape)
+
+    def match_ahead(self) -> None:
+        """Let idle workers seek a share of the next groups. Call it after all rounds or none.
+
+        That gives other cores work during the data step. The groups are older when they are used,
+        but come from a cleaner picture, and the two effects cancel.
+        """
+        shrunk = np.subtract(*self._latest)
+        if self._next is None:
+            first_round = self._round - 1 + _ROUNDS_PER_MATCHING
+            self._next = self._matched(shrunk, first_round, turns=_ROUNDS_PER_MATCHING)
+        self._unfinished.append(self._next.match(self._guide(shrunk)))
+
+    def finish_matching(self) -> None:
+        while self._unfinished:
+            self._unfinished.pop()()
+
+    def _matched(self, stack: Array, first_round: int, turns: int) -> Groups:
+        return Groups(
+            self._guide(stack) if turns == 1 else stack,
+            self._search(stack.shape[1:]),
+            phase=first_round // _ROUNDS_PER_MATCHING,
+            where=self._where,
+            tile_size=3 if self._thinning.min() > 1 else 2,
+            turns=turns,
+        )
 
     def _thinning_of(self, mixed: Array, search: Search) -> Array:
         """For each channel, one group in how many a round filters.
@@ -74,11 +101,7 @@ class GroupShrinkage:
 
     def _guide(self, stack: Array) -> Array:
         """Sharp patches match those with the same gaps, which have nothing to teach them."""
-        if not self._has_gaps:
-            return stack
-        from scipy.ndimage import gaussian_filter
-
-        return gaussian_filter(stack, _GUIDE_BLUR, radius=1, axes=(-2, -1))
+        return smoothed(stack, [_GUIDE_BLUR] * 2) if self._has_gaps else stack
 
     def _search(self, shape: Shape) -> Search:
         """The fast method's references do not overlap, and have smaller groups from nearer by."""

@@ -41,9 +41,13 @@ class DataStep:
         if spectrum := self._normal or self._outer:
             return math.sqrt(np.max(spectrum.values))
         x = self.probe() + 1.01  # smooth arrays are often the most visible
+        x, size = x / norm(x), 0.0
         for _ in range(10):
-            x = self.normal(x / (norm(x) or 1), None)
-        return math.sqrt(norm(x))
+            x = self.normal(x / (size or 1), None)
+            size, last = norm(x), size
+            if math.isclose(size, last, rel_tol=3e-3):
+                break
+        return math.sqrt(size)
 
     @property
     def has_orthogonal_rows(self) -> bool:

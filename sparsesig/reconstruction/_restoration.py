@@ -14,6 +14,7 @@ from .._core.findings import report
 from .._core.methods import Step, papers_of
 from .._core.progress import progress_bar
 from .._core.tasks import settle
+from .._core.threads import as_one_team, meanwhile
 from .._core.vectors import norm
 from ..operators import Identity
 from ..priors import Prior
@@ -60,6 +61,12 @@ class Restoration:
             return noise
         level = _NEGLIGIBLE_NOISE * float(np.nanstd(y, dtype=np.result_type(y, float)).real)
         return noise._replace(offset=np.asarray((level or 1) ** 2))
+
+    def screened(self, term: DataTerm) -> DataTerm:
+        """The term without its outliers. An idle worker fits the start, as there may be none."""
+        is_smooth = not isinstance(self.prior, priors.Points)
+        with meanwhile(lambda: is_smooth and not needs_gathering(term) and smooth_fit(term)):
+            return screened(term)
 
     def __call__(self, term: DataTerm, x0: Array | None = None) -> Array:
         """The answer, in the user's units as `x0` is."""
@@ -124,6 +131,7 @@ class Restoration:
             return rounds(term, prior, smooth_fit(term), FIRST_LEVEL)
         return rounds(term, prior, start, WARM_LEVEL, haste=self.haste)
 
+    @as_one_team()
     def estimate(self, term: DataTerm, start: Array | None = None) -> Array:
         """Where the rounds end, in the term's units."""
         run = self._rounds(term, self.prior, start)

@@ -5,6 +5,7 @@ The constants come from ``examples/benchmarks/engine_tuning.py``.
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._core.arrays import Array
 from .._core.imaging.gaps import has_hole
 from .._core.vectors import add_scaled, extrapolate, inner, norm, squared_norm
 from ..priors import Prior
+from ..priors._internal import GroupShrinkage
 from ._data_term import DataTerm
 
 # Levels of shrinkage, relative to the contrast.
@@ -57,6 +59,9 @@ class Alternation:
         """`noise` is that of the data, over the operator's gain."""
         term, previous = self._term, self.fitted
         stack = self._shrink(term.layout.to_channels(self._lookahead), level)
+        # Under other operators the picture changes too fast for groups that were matched early.
+        if isinstance(self._shrink, GroupShrinkage) and (term.gaps or term.is_blur) and not is_last:
+            self._shrink.match_ahead()
         self.shrunk = bounded(term.layout.from_channels(stack), term)
         overshoot = self._acceleration * self._relaxation
         centre = extrapolate(self.shrunk, self._lookahead, 0 if is_last else 0.5 * overshoot)
@@ -68,6 +73,10 @@ class Alternation:
         ahead = add_scaled(self.fitted, 0.6 - 0.15 * self._relaxation, self._change)
         ahead = add_scaled(ahead, 0.9 * self._relaxation, self.fitted - centre)
         self._lookahead = extrapolate(ahead, self.fitted, self._acceleration - 1)
+
+    def close(self) -> None:
+        if isinstance(self._shrink, GroupShrinkage):
+            self._shrink.finish_matching()
 
 
 def rounds(
@@ -96,22 +105,23 @@ def rounds(
     wide = [n for n in _WIDE_LAGS if holes is not None and has_hole(holes, n // 2)]
     span = max(first_level * max(contrast, contrast_of(stack, wide)) / last_level, 1)
     movable = start.size if term.gaps is None or term.sigma else int((~term.known).sum())
-    state, history, done = Alternation(term, prior, start), list[Array](), 0.0
-    while True:
-        level = last_level * span ** (1 - done) ** 1.3  # it lingers where details are decided
-        state.advance(level, noise, is_last=done == 1)
-        # The fitted image has more of the noise, and the shrunk one less of the detail. Data that
-        # is more exact than the level has no noise for shrinkage to remove.
-        share = _SHRUNK_SHARE * min(_NOISE_LEVEL * noise / level, 1) ** 2
-        estimate = bounded(extrapolate(state.fitted, state.shrunk, -share), term)
-        # Over three rounds, jitter cancels and drift does not.
-        history = [*history[-3:], _capped(estimate, brightest)]
-        movement = norm(history[-1] - history[0]) / (3 * level * math.sqrt(movable))
-        yield Round(estimate, movement, done)
-        if done == 1:
-            return
-        pace = max((_STILL / max(movement, _STILL)) ** 2, _SLOWEST_FALL) if waits else 1
-        done = min(done + 1.0001 * haste * pace / (_FEWEST_ROUNDS - 1), 1)
+    history, done = list[Array](), 0.0
+    with closing(Alternation(term, prior, start)) as state:
+        while True:
+            level = last_level * span ** (1 - done) ** 1.3  # it lingers where details form
+            state.advance(level, noise, is_last=done == 1)
+            # The fitted image has more of the noise, and the shrunk one less of the detail. Data
+            # that is more exact than the level has no noise for shrinkage to remove.
+            share = _SHRUNK_SHARE * min(_NOISE_LEVEL * noise / level, 1) ** 2
+            estimate = bounded(extrapolate(state.fitted, state.shrunk, -share), term)
+            # Over three rounds, jitter cancels and drift does not.
+            history = [*history[-3:], _capped(estimate, brightest)]
+            movement = norm(history[-1] - history[0]) / (3 * level * math.sqrt(movable))
+            yield Round(estimate, movement, done)
+            if done == 1:
+                return
+            pace = max((_STILL / max(movement, _STILL)) ** 2, _SLOWEST_FALL) if waits else 1
+            done = min(done + 1.0001 * haste * pace / (_FEWEST_ROUNDS - 1), 1)
 
 
 def _capped(x: Array, most: Array | None) -> Array:

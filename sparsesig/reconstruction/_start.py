@@ -11,7 +11,7 @@ from scipy import fft
 from .._core.arrays import Array, Shape
 from .._core.channels import in_any_channel
 from .._core.imaging.gaps import halved, has_hole, interpolated
-from .._core.threads import worker_count
+from ..operators._internal import fft_workers
 from ..solvers._internal import conjugate_gradients
 from ._data_term import DataTerm
 
@@ -39,10 +39,10 @@ def smooth_fit(term: DataTerm, *, stiff: bool = False) -> Array:
     weights = None if term.weights is None else np.minimum(term.weights, 1)
 
     def analysed(x: Array) -> Array:
-        return fft.dctn(x, workers=worker_count(), **options)
+        return fft.dctn(x, workers=fft_workers(x.size), **options)
 
     def image_of(spectrum: Array) -> Array:
-        x = fft.idctn(spectrum, workers=worker_count(), **options)
+        x = fft.idctn(spectrum, workers=fft_workers(spectrum.size), **options)
         return np.ascontiguousarray(x[tuple(map(slice, unknown))])
 
     def normal(spectrum: Array) -> Array:

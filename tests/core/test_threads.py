@@ -11,7 +11,15 @@ import scipy.linalg  # noqa: F401  (loads its BLAS before the tests count them)
 from threadpoolctl import threadpool_info
 
 from sparsesig._core import cpus, threads
-from sparsesig._core.threads import map_threads, single_threaded_blas, using_workers, worker_count
+from sparsesig._core.threads import (
+    as_one_team,
+    begin_threads,
+    map_threads,
+    meanwhile,
+    single_threaded_blas,
+    using_workers,
+    worker_count,
+)
 
 
 def test_results_keep_their_order_and_nested_loops_share_the_workers():
@@ -148,3 +156,20 @@ def test_the_default_obeys_the_environment_and_the_quota(monkeypatch, value, cou
     assert worker_count() == count
     with using_workers(5):
         assert worker_count() == 5
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_loop_that_was_begun_is_completed_in_order(workers):
+    has_run = threading.Event()
+    with using_workers(workers), as_one_team():
+        finish = begin_threads(lambda n: has_run.set() or n * n, range(9))
+        assert has_run.wait(30 * (workers - 1)) == (workers == 2)
+        assert finish() == [n * n for n in range(9)]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_work_for_an_idle_worker_is_left_undone_without_one(workers):
+    done = []
+    with using_workers(workers), meanwhile(lambda: done.append(1)):
+        pass
+    assert len(done) == workers - 1

@@ -16,8 +16,8 @@ from scipy import fft
 from ..._core.arrays import Array
 from ..._core.channels import Layout
 from ..._core.imaging.gaps import fill_smoothly
-from ..._core.threads import worker_count
 from ..._core.vectors import squared_norm
+from ...operators._internal import fft_workers
 from .._data_term import DataTerm
 
 _PRICE = 13.0  # of an error, in total variation
@@ -77,10 +77,10 @@ def _fitted(y: Array, known: Array, psf: Array, noise: float) -> Array:
         lines[n:] = np.linspace(lines[n - 1], lines[0], len(lines) - n)
 
     def spectrum(values: Array) -> Array:
-        return fft.rfftn(values, shape, workers=worker_count())
+        return fft.rfftn(values, shape, workers=fft_workers(y.size))
 
     def image(values: Array) -> Array:
-        return fft.irfftn(values, shape, workers=worker_count())
+        return fft.irfftn(values, shape, workers=fft_workers(y.size))
 
     def slopes_of(x: Array) -> Array:
         return np.array([np.roll(x, -1, axis) - x for axis in axes])

@@ -9,6 +9,7 @@ from ..._core.arrays import Array
 from ..._core.channels import Layout
 from ..._core.imaging.gaps import fill_smoothly
 from ..._defects import hard_objects
+from ...operators import Blur
 from .._data_term import DataTerm
 from .robust_fit import point_response
 from .surroundings import plane_axes
@@ -35,8 +36,6 @@ def is_like_a_hard_psf(term: DataTerm) -> Array:
     psf, found = point_response(term), np.zeros_like(term.known)
     if all(abs(np.diff(psf, axis=a)).max() < _HARD * psf.max() for a in plane_axes(psf)):
         return found
-    from scipy.signal import correlate
-
     layout = Layout(term.layout.channel_axis, False)
     stacks = map(layout.to_channels, (np.where(term.known, term.y.real, np.nan), psf, found))
     for y, kernel, marks in zip(*stacks, strict=True):
@@ -45,6 +44,8 @@ def is_like_a_hard_psf(term: DataTerm) -> Array:
         sides = np.add(kernel.shape, 4)
         heights = y - ndimage.grey_opening(y, sides)
         energies = ndimage.uniform_filter(heights**2, sides) * sides.prod() * np.sum(kernel**2)
-        is_lamp = correlate(heights, kernel, "same") ** 2 > _LIKE_PSF**2 * energies
+        is_lamp = (
+            Blur(y.shape, np.flip(kernel), boundary="zero")(heights) ** 2 > _LIKE_PSF**2 * energies
+        )
         marks |= ndimage.maximum_filter(is_lamp, sides)
     return found

@@ -3,6 +3,7 @@
 The constants are judgements, tried on ``examples/benchmarks/defects.py``.
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -32,7 +33,8 @@ def filler(stack: Array, regions: bool = True) -> Array:
         while (remote := _remote(image)) is not None:
             marks |= remote
             image = np.where(remote, np.nan, image)
-        marks |= regions and _noiseless(image)
+        if regions and (flat := _noiseless(image)) is not False:
+            marks |= flat
     return found
 
 
@@ -45,10 +47,13 @@ def without_filler(stack: Array) -> Array:
 def _remote(image: Array) -> Array | None:
     """Where the image has one extreme value that is far from all others, and is no hot pixel's."""
     ends = float(np.fmin.reduce(image, None)), float(np.fmax.reduce(image, None))
-    some = image[(slice(None, None, 3),) * image.ndim]
-    inner = some[(some > ends[0]) & (some < ends[1])]
-    if not ends[0] < ends[1] or (inner.size and np.ptp(inner / 2) > (ends[1] - ends[0]) / _REMOTE):
+    if not ends[0] < ends[1]:
         return None
+    for step in 17, 3:  # as a rule, a few samples show that the other values fill the range
+        some = image[(slice(None, None, step),) * image.ndim]
+        inner = some[(some > ends[0]) & (some < ends[1])]
+        if inner.size and np.ptp(inner / 2) > (ends[1] - ends[0]) / _REMOTE:
+            return None
     for extreme in ends:
         marked = image == extreme
         others = image[~marked]
@@ -64,10 +69,8 @@ def _remote(image: Array) -> Array | None:
 
 def _noiseless(image: Array) -> Array | bool:
     """The regions of one value that are too large for chance, and that the scene meets abruptly."""
-    runs = np.zeros(image.shape, bool)
-    for axis in range(image.ndim)[-2:]:
-        runs |= _long_runs(image, axis)
-    return _abrupt(image, runs)
+    runs = [found for a in range(image.ndim)[-2:] if (found := _long_runs(image, a)) is not None]
+    return _abrupt(image, runs[0] | runs[-1]) if runs else False
 
 
 def met_abruptly(stack: Array, flat: Array) -> Array:
@@ -98,7 +101,7 @@ def _abrupt(image: Array, runs: Array, may_be_lettering: bool = False) -> Array 
         return False
     # Where clipped noise has the same value, it is no tip.
     common = values[counts > 0.02 * len(scene)]
-    _add_tips(regions, np.where(np.isin(image, common), np.nan, image), axes)
+    _add_tips(regions, image, axes, common)
     if may_be_lettering:  # a shore that leads to the next stroke says nothing
         image = np.where(regions > 0, np.inf, image)
     is_filler, has_fringe = _verdicts(regions, image, levels, values)
@@ -108,40 +111,53 @@ def _abrupt(image: Array, runs: Array, may_be_lettering: bool = False) -> Array 
     return found
 
 
-def _long_runs(image: Array, axis: int) -> Array | bool:
+def _long_runs(image: Array, axis: int) -> Array | None:
     """Runs of equal values along an axis, read across any gaps."""
-    lines = np.moveaxis(image, axis, -1)
-    known = ~np.isnan(values := lines.ravel())
-    values = values if known.all() else values[known]
+    values = lines = np.moveaxis(image, axis, 0)
+    known = ~np.isnan(lines.T)
+    if has_gaps := not known.all():
+        values = lines.T[known]
     ties = values[1:] == values[:-1]
     # How often a new value is repeated says how likely ties are, however much filler there is.
-    repeats = (np.count_nonzero(ties[1:] > ties[:-1]) + 1) / (np.count_nonzero(~ties) + 1)
+    changes = ties.size - np.count_nonzero(ties)
+    repeats = (np.count_nonzero(ties[1:] > ties[:-1]) + 1) / (changes + 1)
     if repeats > 0.9:
-        return False
+        return None
     length = max(math.ceil(math.log(_CHANCE / image.size) / math.log(repeats)), _SHORTEST_RUN)
-    starts, span = ties, 1
-    while span < length and starts.any():
-        shift = min(span, length - span)
-        starts, span = starts[shift:] & starts[:-shift], span + shift
+    starts, shifts = ties, [1]
+    while (span := sum(shifts)) < length and starts.any():
+        shifts.append(shift := min(span, length - span))
+        starts = starts[shift:] & starts[:-shift]
     if not starts.any():
-        return False
-    numbers = np.cumsum(np.append(False, ~ties))
-    found = np.zeros(lines.size, bool)
-    found[known] = (np.bincount(numbers) > length)[numbers]
-    return np.moveaxis(found.reshape(lines.shape), -1, axis)
+        return None
+    found = np.zeros_like(values, bool)
+    found[: len(starts)] = starts
+    for shift in shifts:
+        found[shift:] |= found[:-shift]
+    if has_gaps:
+        known[known.copy()] = found
+    return np.moveaxis(known.T if has_gaps else found, 0, axis)
 
 
-def _add_tips(regions: Array, image: Array, axes: range) -> None:
+def _add_tips(regions: Array, image: Array, axes: range, common: Array) -> None:
     """Grow each region over the samples of its value whose runs were too short."""
+    inside, is_rim = regions > 0, np.zeros(regions.shape, bool)
+    for axis in axes:
+        lines, marks = np.moveaxis(inside, axis, 0), np.moveaxis(is_rim, axis, 0)
+        marks[1:] |= lines[1:] > lines[:-1]
+        marks[:-1] |= lines[:-1] > lines[1:]
+    numbers, values, rim = regions.reshape(-1), image.ravel(), np.flatnonzero(is_rim)
+    rim = rim[~np.isin(values[rim], common)]
     for _ in range(2 * _SHORTEST_RUN):
-        has_grown = False
-        for axis in axes:
-            for way in np.s_[::1], np.s_[::-1]:
-                numbers, values = (np.moveaxis(a, axis, 0)[way] for a in (regions, image))
-                joins = (values[1:] == values[:-1]) & (numbers[1:] == 0) & (numbers[:-1] > 0)
-                numbers[1:][joins] = numbers[:-1][joins]
-                has_grown |= bool(joins.any())
-        if not has_grown:
+        count = len(rim)
+        for axis, way in itertools.product(axes, (1, -1)):
+            stride, size = math.prod(image.shape[axis + 1 :]), image.shape[axis]
+            sources = rim[rim // stride % size != (size - 1 if way > 0 else 0)]
+            targets = sources + way * stride
+            joins = (numbers[targets] == 0) & (values[targets] == values[sources])
+            numbers[targets[joins]] = numbers[sources[joins]]
+            rim = np.append(rim, targets[joins])
+        if not (rim := rim[count:]).size:
             return
 
 
@@ -185,22 +201,27 @@ def _verdicts(regions: Array, image: Array, levels: Array, values: Array) -> tup
         at_frame[regions.take([0, -1], axis)] = len(axes) > 1
     is_padding = at_frame & is_abrupt(*distances[1:]) & (levels <= values[0])
     found, sizes = abrupt | is_padding, np.bincount(regions.ravel(), minlength=len(levels))
-    # A drawing is full of runs, and a few short ones pass any test by chance.
-    if sizes[1:] @ ~found[1:] > _MANY_RUNS * regions.size:
-        found &= sizes >= min(*image.shape[-2:], 100)
+    # Amid many runs, a few short ones pass any test by chance. And in a drawing, which is mostly
+    # flat, a region without noise is ink.
+    flat = sizes[1:] @ ~found[1:]
+    if flat > _MANY_RUNS * regions.size:
+        found &= (sizes >= min(*image.shape[-2:], 100)) & (flat < 2 * sizes[0])
     return found, found & is_padding & (mean(distances[0]) < 0.8 * mean(distances[1]))
 
 
 def _shores(regions: Array, image: Array, axes: range) -> list[tuple[Array, Array]]:
     """For each way out of a region: its number, and the first known samples that follow."""
-    found = []
+    found, gaps = [], np.isnan(image)
     for axis in axes:
-        for way in np.s_[..., ::1], np.s_[..., ::-1]:
-            numbers, values = (np.moveaxis(a, axis, -1)[way].ravel() for a in (regions, image))
-            places = np.flatnonzero(~np.isnan(values))
-            numbers, values = numbers[places], values[places]
-            last = np.flatnonzero((numbers[:-_DEPTH] > 0) & (numbers[1 : 1 - _DEPTH] == 0))
-            width = image.shape[axis]
-            last = last[places[last] // width == places[last + _DEPTH] // width]
-            found.append((numbers[last], values[last[:, None] + np.arange(1, _DEPTH + 1)]))
+        numbers, values = (np.moveaxis(a, axis, 0) for a in (regions, image))
+        if gaps.any():  # the lines are joined without their gaps, and kept apart by infinity
+            ends = [(0, 0)] * (image.ndim - 1) + [(0, 1)]
+            values = np.pad(values.T, ends, constant_values=np.inf)
+            numbers, values = np.pad(numbers.T, ends)[known := ~np.isnan(values)], values[known]
+        inside = numbers > 0
+        for way in np.s_[::1], np.s_[::-1]:
+            leaves = inside[way][:-_DEPTH] > inside[way][1 : 1 - _DEPTH]
+            last, *rest = np.unravel_index(np.flatnonzero(leaves), leaves.shape)
+            shore = [values[way][last + step, *rest] for step in range(1, _DEPTH + 1)]
+            found.append((numbers[way][last, *rest], np.transpose(shore)))
     return found

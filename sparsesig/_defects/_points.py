@@ -82,7 +82,7 @@ def _peaks(image: Array, level: float) -> _Peaks:
 
 def _judged(image: Array, level: float, places: Array) -> _Peaks:
     near = windows_at(image, places, (2,) * min(image.ndim, 2))
-    values, backgrounds = image[*places.T].astype(float), np.median(_ring(near), axis=1)
+    values, backgrounds = image[*places.T].astype(float), _median(_ring(near))
     heights = np.abs(values - backgrounds)
     keep = np.flatnonzero(heights > _LEAST_HEIGHT * level)
     shapes = ((near[keep].T - backgrounds[keep]) / (values - backgrounds)[keep]).T
@@ -107,16 +107,21 @@ def _suspects(image: Array, level: float) -> Array:
     """The flat places of samples that jump away and back along a line. Nearly none, as a rule."""
     line, width = image.ravel(), image.shape[-1]
     least = (_LEAST_HEIGHT - 1.5) * level
-    places = []
+    found = np.zeros(line.size, bool)
     for stride in (1, 2) if image.ndim == 1 else (1, width):
         with np.errstate(over="ignore"):
-            steps = np.diff(line) if stride == 1 else line[stride:] - line[:-stride]
-        jumps = np.flatnonzero(np.abs(steps) > least)
-        inner = jumps[jumps + stride < len(steps)]
-        back = -np.sign(steps[inner]) * steps[inner + stride] > least
-        places += [inner[back] + stride, jumps[jumps < stride]]
-        places.append(jumps[jumps + stride >= len(steps)] + stride)
-    return np.unique(np.concatenate(places))
+            steps = line[stride:] - line[:-stride]
+        up, down = steps > least, steps < -least
+        found[stride:-stride] |= up[:-stride] & down[stride:] | down[:-stride] & up[stride:]
+        for end in np.s_[:stride], np.s_[-stride:]:
+            found[end] |= up[end] | down[end]
+    return np.flatnonzero(found)
+
+
+def _median(rows: Array) -> Array:
+    """Of rows of even length. NumPy's is slow for short ones."""
+    middle, ordered = rows.shape[1] // 2, np.sort(rows)
+    return (ordered[:, middle - 1] + ordered[:, middle]) / 2
 
 
 def _ring(near: Array) -> Array:

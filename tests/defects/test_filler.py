@@ -72,3 +72,11 @@ def test_clipping_counts_and_drawings_are_no_filler(rng):
         np.full((20, 20), np.nan),
     ]
     assert [found(scene).sum() for scene in scenes] == [0] * len(scenes)
+
+
+def test_the_ink_of_a_drawing_is_no_filler(rng):
+    page = np.full((120, 300), 255.0)
+    for row in range(30, 90, 12):
+        page[row : row + 2] = 0
+        page[row - 1] = rng.choice([130, 200, 255], 300)
+    assert not filler(page[None]).any()

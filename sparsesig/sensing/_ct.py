@@ -31,7 +31,7 @@ from ..reconstruction._internal import (
 from ._alignment import air_levels, aligned, view_shifts
 from ._rays import Geometry, is_truncated, without_gaps
 from ._rotation_axis import found_axis
-from ._tomography import Corrections, Tomography
+from ._tomography import Corrections, Tomography, mean_view
 
 _SLAB_VOXELS = 1 << 22
 _SLAB_MARGIN = 3
@@ -162,32 +162,31 @@ def reconstruct_ct(
     fix = Corrections(geometry, outliers, none, none, rings)
     cleaned = cache(lambda: fix.cleaned(sample()[1]))
 
-    def mean_view(fix: Corrections) -> tuple[Array, Array]:
-        """The mean of the sample's sinograms, in the views that were seen; and which those are."""
-        seen = np.asarray(
-            ~np.isnan(values := aligned(cleaned(), fix.air, fix.shifts)).all(axis=(0, 2))
-        )
-        return without_gaps(values)[:, seen].mean(axis=0), seen
+    def mean_of(fix: Corrections) -> tuple[Array, Array]:
+        return mean_view(aligned(cleaned(), fix.air, fix.shifts))
 
-    air = estimate("air", air, lambda: _found_air(*mean_view(fix)), ["outliers", "rings"])
+    fix = replace(fix, is_estimated=(air is None, shifts is None))
+    air = estimate("air", air, lambda: _found_air(*mean_of(fix)), ["outliers", "rings"])
     fix = replace(fix, air=_for_each_view(air, "air", none))
-    shifts = estimate("shifts", shifts, lambda: _found_shifts(*mean_view(fix), geometry), ["air"])
+    shifts = estimate("shifts", shifts, lambda: _found_shifts(*mean_of(fix), geometry), ["air"])
     fix = replace(fix, shifts=_for_each_view(shifts, "shifts", none))
     filled = cache(lambda: without_gaps(aligned(cleaned(), fix.air, fix.shifts)))
 
     def axis() -> float:
-        sinogram, seen = mean_view(fix)
+        sinogram, seen = mean_of(fix)
         return found_axis(sinogram, geometry._replace(angles=angles[seen]))
 
     if rotation_axis is None:
         geometry = geometry._replace(axis=settle("rotation_axis", axis, ["air", "shifts"]))
-    overfills = settle("is_truncated", lambda: any(map(is_truncated, filled())), ["air"])
-    noise = given or RayNoise(
-        *settle("ray_noise", lambda: _found_noise(filled(), angles), ["sigma"])
-    )
-    job = Tomography(
-        geometry, size, overfills, replace(fix, geometry=geometry), restore, noise, strength
-    )
+    # A search that found nothing in the whole need not be repeated.
+    is_clean = len(stack) == 1 and cleaned.cache_info().currsize and cleaned() is sample()[1]
+    job = Tomography(geometry, size, replace(fix, geometry=geometry, is_clean=bool(is_clean)))
+    if restore is not None:
+        overfills = settle("is_truncated", lambda: any(map(is_truncated, filled())), ["air"])
+        noise = given or RayNoise(
+            *settle("ray_noise", lambda: _found_noise(filled(), angles), ["sigma"])
+        )
+        job = replace(job, is_truncated=overfills, noise=noise, strength=strength)
     slabs = _slabs(len(stack), size, 0 if restore is None else _SLAB_MARGIN)
 
     def terms() -> Iterator[DataTerm]:

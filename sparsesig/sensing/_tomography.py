@@ -11,8 +11,8 @@ import numpy as np
 from .._core.arrays import Array, as_array
 from ..noise._internal import RayNoise, stripe_offsets
 from ..operators import Operator, Radon, Spectrum
-from ..reconstruction._internal import DataTerm, Restoration, Uncertainty
-from ._alignment import aligned, without_hits
+from ..reconstruction._internal import EXACT, DataTerm, Restoration, Uncertainty
+from ._alignment import air_levels, aligned, view_shifts, without_hits
 from ._back_projection import filtered_back_projection
 from ._rays import Geometry, disc, without_gaps
 
@@ -65,28 +65,58 @@ class Corrections:
     air: Array
     shifts: Array
     rings: bool
+    is_estimated: tuple[bool, bool] = (False, False)  # `air` and `shifts`
+    is_clean: bool = False  # known to have no hits
 
     def __call__(self, sinograms: Array) -> Array:
-        return aligned(self.cleaned(sinograms), self.air, self.shifts)
+        """Drift and shake belong to one scan, so a plan's are used only where the data has them."""
+        sinograms, air, shifts = self.cleaned(sinograms), self.air, self.shifts
+        drifts, shakes = np.logical_and(self.is_estimated, [np.ptp(air), np.ptp(shifts)])
+        if (drifts or shakes) and not np.isnan(sinograms).all():
+            mean, seen = mean_view(sinograms)
+            if drifts:
+                air = _own_unless_alike(air, air_levels(mean), seen)
+            if shakes:
+                geometry = self.geometry._replace(angles=self.geometry.angles[seen])
+                shifts = _own_unless_alike(
+                    shifts, view_shifts(mean - air[seen, None], geometry), seen
+                )
+        return aligned(sinograms, air, shifts)
 
     def cleaned(self, sinograms: Array) -> Array:
         """Hits and stripes belong to detectors, so they go before the views are moved."""
-        sinograms = without_hits(sinograms, self.geometry, self.outliers)
+        if not self.is_clean:
+            sinograms = without_hits(sinograms, self.geometry, self.outliers)
         if not self.rings:
             return sinograms
         order = np.argsort(self.geometry.angles, kind="stable")
         return sinograms - stripe_offsets(sinograms[:, order], 1)
 
 
+def mean_view(sinograms: Array) -> tuple[Array, Array]:
+    """The mean sinogram, without the views that are missing; and which views it has."""
+    seen = np.asarray(~np.isnan(sinograms).all(axis=(0, 2)))
+    return without_gaps(sinograms)[:, seen].mean(axis=0), seen
+
+
+def _own_unless_alike(planned: Array, own: Array, seen: Array) -> Array:
+    """All slabs of the planned scan get the same values, so that they join without a seam."""
+    if np.std(own - planned[seen]) < 0.9 * np.std(own):
+        return planned
+    values = np.zeros(len(seen))
+    values[seen] = own
+    return values
+
+
 @dataclass(frozen=True)
 class Tomography:
     geometry: Geometry
     size: int
-    is_truncated: bool
     corrected: Corrections
-    restore: Restoration | None  # None for filtered back-projection
-    noise: RayNoise | Uncertainty  # the latter with three axes
-    strength: float
+    restore: Restoration | None = None  # None for filtered back-projection, which needs no more
+    is_truncated: bool = False
+    noise: RayNoise | Uncertainty = EXACT  # the latter with three axes
+    strength: float = 1.0
 
     def slab(self, first: int, kept: slice, values: Array) -> Array:
         """The `kept` slices, from sinograms that begin at slice `first` of the stack."""

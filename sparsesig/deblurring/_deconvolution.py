@@ -19,11 +19,10 @@ from ..reconstruction._internal import (
     Uncertainty,
     is_hazy,
     prior_by_evidence,
-    screened,
 )
 from ._blurs import blurred_term, core_widths
 from ._extremes import has_flat_extremes, outshining, plateaus
-from ._fallback import Frame, drawn_channels, fallen_back, sources_of_ringing
+from ._fallback import Answer, Frame, drawn_channels
 from ._light import from_light, light_slope, to_light
 
 _TILE_PIXELS = {1: 1 << 22, 2: 1 << 20, 3: 1 << 22}  # by the number of spatial axes
@@ -119,15 +118,19 @@ class Deconvolution:
         if unsure is not None and unsure.all():
             return block.stack
         term, frame = self._term_with(block, y if unsure is None else _without(y, unsure), noise)
-        x = self.restore(term := screened(term))
-        if self.checks_places and (sharp := sources_of_ringing(term, x, frame)) is not None:
-            unsure = sharp if unsure is None else sharp | unsure
-            if unsure.mean() > _MOST_UNSURE:
-                return block.stack
-            extras = [(0, n - m) for n, m in zip(term.y.shape[1:], sharp.shape, strict=True)]
-            x = self.restore(term := term.rebuilt_without(np.pad(sharp, extras)[None]))
-        x = fallen_back(term, x, y, frame, unsure) if self.checks_places else x[:, *frame.box]
-        x = x if unsure is None or self.checks_places else np.where(unsure, y, x)
+        x = self.restore(term := self.restore.screened(term))
+        if not self.checks_places:
+            x = x[:, *frame.box] if unsure is None else np.where(unsure, y, x[:, *frame.box])
+        else:
+            answer = Answer(term, x, frame)
+            if (sharp := answer.sources_of_ringing()) is not None:
+                unsure = sharp if unsure is None else sharp | unsure
+                if unsure.mean() > _MOST_UNSURE:
+                    return block.stack
+                extras = [(0, n - m) for n, m in zip(term.y.shape[1:], sharp.shape, strict=True)]
+                term = term.rebuilt_without(np.pad(sharp, extras)[None])
+                answer = Answer(term, self.restore(term), frame)
+            x = answer.fallen_back(y, unsure)
         x = np.maximum(x, 0) if self.nonnegative else x
         return x if self.white is None else from_light(x, self.white)
 

@@ -7,6 +7,8 @@ hold. Both are measured against the data's own detail nearby, so no brightness i
 The constants were chosen on ``examples/benchmarks/psf_errors.py``.
 """
 
+import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ import numpy as np
 from .._blocks import Box
 from .._core.arrays import Array, Shape
 from .._core.channels import in_any_channel
+from .._core.stencil import smoothed
 from ..reconstruction._internal import DataTerm, robust_fit
 
 _WINDOWS = {1: 33, 2: 11, 3: 5}  # over which energies are pooled, by the number of axes
@@ -67,91 +70,95 @@ def too_sharp(term: DataTerm, frame: Frame) -> Array | None:
     if not term.is_blur or not term.sigma:
         return None
     unclipped = term if term.saturated is None else term.without(term.saturated)
-    shares = _unexplained(unclipped, robust_fit(unclipped), frame)
+    shares = _Residuals(unclipped, robust_fit(unclipped), frame).unexplained()
     if term.saturated is not None:  # a quick fit is poor around a lamp
         shares *= ~frame.around(in_any_channel(frame.seen(term.saturated)), 6)
     return frame.around(shares > _UNEXPLAINED[0], 2) if shares.max() > _UNEXPLAINED[0] else None
 
 
-def sources_of_ringing(term: DataTerm, x: Array, frame: Frame) -> Array | None:
-    """The places that the answer `x` explains only by ringing, which has spread from them."""
-    from scipy import ndimage
+class _Residuals:
+    """The local energies of what a `fit` leaves of the data, and of the data's own detail."""
 
-    own = term.units.unknown(x).astype(np.float32)
-    lacking, detail = _lacking_and_detail(term, own, term.A._forward(own), frame)
-    ringing = lacking / (detail + 2 * term.sigma**2 + _LEAST_ENERGY)
-    if ringing.max() < 2 * _RINGING_IF_SHARP or (sharp := too_sharp(term, frame)) is None:
-        return None
-    labels = ndimage.label(sharp)[0]
-    sizes, sums = (np.bincount(labels.ravel(), weights) for weights in (None, ringing.ravel()))
-    rings = sums > _RINGING_IF_SHARP * np.maximum(
-        sizes, _LEAST_PLACE * _WINDOWS[sharp.ndim] ** sharp.ndim
-    )
-    rings[0] = False
-    return rings[labels] if rings.any() else None
+    def __init__(self, term: DataTerm, fit: Array, frame: Frame) -> None:
+        self.term, self.fit, self.frame = term, fit, frame
+        self.variance = max(term.sigma**2, _LEAST_ENERGY)
+        self._precisions = frame.seen(np.broadcast_to(term.precisions(fit), fit.shape))
 
+    def energy(self, values: Array) -> Array:
+        """Of values within the frame."""
+        squares = np.mean(np.square(self._precisions * values, dtype=np.float32), axis=0)
+        return smoothed(squares, [np.ones(_WINDOWS[squares.ndim])] * squares.ndim)
 
-def fallen_back(term: DataTerm, x: Array, y: Array, frame: Frame, unsure: Array | None) -> Array:
-    """The answer `x` within the frame, blended with the data `y`.
+    @cached_property
+    def detail(self) -> Array:
+        """What one more blur would take from the data."""
+        y = np.where(self.term.known, self.term.y, self.fit)
+        stds = np.maximum(self.frame.widths, 1)
+        offsets = (np.arange(-round(4 * std), round(4 * std) + 1) / std for std in stds)
+        return self.energy(self.frame.seen(y - smoothed(y, [np.exp(-z * z / 2) for z in offsets])))
 
-    Those are in the user's units. The `unsure` places are given up in any case.
-    """
-    from scipy.ndimage import maximum_filter, uniform_filter
+    def over_detail(self, energy: Array) -> Array:
+        return energy / (self.detail + 2 * self.variance)
 
-    own = term.units.unknown(x).astype(np.float32)
-    fit, sharp = term.A._forward(own), x[:, *frame.box]
-    distrust = _ramp(_unexplained(term, fit, frame), *_UNEXPLAINED)
-    lacking, detail = _lacking_and_detail(term, own, fit, frame)
-    variance = max(term.sigma**2, _LEAST_ENERGY)
-    distrust = np.maximum(distrust, _ramp(lacking / (detail + 2 * variance), *_RINGING))
-    is_flat = maximum_filter(detail, 7) < _FLAT * variance
-    distrust = np.maximum(distrust, _ramp(lacking * is_flat / variance, *_RINGING_IF_FLAT))
-    distrust = distrust if unsure is None else np.maximum(distrust, unsure)
-    if not distrust.any():
-        return sharp
-    reach = 2 * np.ceil(frame.widths).astype(int) + 1
-    distrust = uniform_filter(frame.around(distrust, 2), reach).clip(0, 1)
-    # A source that gives way in part must hand back the light that it gathered from around it.
-    rims = [(s.start or 0, n - s.stop) for s, n in zip(frame.box, x.shape[1:], strict=True)]
-    gathered = np.pad((own[:, *frame.box] - frame.seen(fit)).clip(0), [(0, 0), *rims])
-    spread = term.A._forward(np.pad(distrust, rims) * gathered), term.A._forward(gathered)
-    stretch = frame.seen(np.broadcast_to(term.units.stretch, fit.shape))
-    returned = stretch * (frame.seen(spread[0]) - distrust * frame.seen(spread[1]))
-    blend = sharp + distrust * np.nan_to_num(y - sharp) + returned * (distrust < 1)
-    return blend.astype(sharp.dtype)
+    def unexplained(self) -> Array:
+        term, errors = self.term, (self.term.y - self.fit) * self.term.known
+        if term.saturated is not None:
+            errors = np.where(term.saturated, errors.clip(0), errors)
+        excess = self.energy(self.frame.seen(errors)) - _NOISE_ALLOWED * term.sigma**2
+        return self.over_detail(excess) if excess.max() > 0 else np.zeros_like(excess)
 
 
-def _lacking_and_detail(term: DataTerm, x: Array, fit: Array, frame: Frame) -> tuple[Array, Array]:
-    """Light that is gathered into points is no ringing, so only what is taken away counts."""
-    precisions = frame.seen(np.broadcast_to(term.precisions(fit), fit.shape))
-    lacking = _energy(precisions * (frame.seen(fit) - x[:, *frame.box]).clip(0))
-    return lacking, _detail(term, fit, frame)
+class Answer(_Residuals):
+    """A restoration `x`, in the user's units, set against its data term."""
 
+    def __init__(self, term: DataTerm, x: Array, frame: Frame) -> None:
+        own = term.units.unknown(x).astype(np.float32)
+        super().__init__(term, term.A._forward(own), frame)
+        self._sharp, self._change = x[:, *frame.box], own[:, *frame.box] - frame.seen(self.fit)
+        self._rims = [
+            (s.start or 0, n - s.stop) for s, n in zip(frame.box, x.shape[1:], strict=True)
+        ]
+        # Light that is gathered into points is no ringing, so only what is taken away counts.
+        self._lacking = self.energy(np.minimum(self._change, 0))
+        self._ringing = self.over_detail(self._lacking)
 
-def _unexplained(term: DataTerm, fit: Array, frame: Frame) -> Array:
-    errors = (term.y - fit) * term.known * term.precisions(fit)
-    errors = errors if term.saturated is None else np.where(term.saturated, errors.clip(0), errors)
-    excess = _energy(frame.seen(errors)) - _NOISE_ALLOWED * term.sigma**2
-    if excess.max() <= 0:
-        return np.zeros_like(excess)
-    return excess / (_detail(term, fit, frame) + 2 * term.sigma**2 + _LEAST_ENERGY)
+    def sources_of_ringing(self) -> Array | None:
+        """The places that it explains only by ringing, which has spread from them."""
+        from scipy import ndimage
 
+        if self._ringing.max() < 2 * _RINGING_IF_SHARP:
+            return None
+        if (sharp := too_sharp(self.term, self.frame)) is None:
+            return None
+        labels, least = ndimage.label(sharp)[0], _LEAST_PLACE * _WINDOWS[sharp.ndim] ** sharp.ndim
+        sizes, sums = (np.bincount(labels.ravel(), w) for w in (None, self._ringing.ravel()))
+        rings = sums > _RINGING_IF_SHARP * np.maximum(sizes, least)
+        rings[0] = False
+        return rings[labels] if rings.any() else None
 
-def _detail(term: DataTerm, fit: Array, frame: Frame) -> Array:
-    """The energy that one more blur would take from the data."""
-    from scipy.ndimage import gaussian_filter
-
-    y = np.where(term.known, term.y, fit)
-    soft = gaussian_filter(y, np.maximum(frame.widths, 1), axes=range(1, y.ndim))
-    return _energy(frame.seen(term.precisions(fit) * (y - soft)))
-
-
-def _energy(values: Array) -> Array:
-    from scipy.ndimage import uniform_filter
-
-    squares = np.mean(np.square(values, dtype=float), axis=0)
-    return np.maximum(uniform_filter(squares, _WINDOWS[squares.ndim]), 0)
-
-
-def _ramp(values: Array, low: float, high: float) -> Array:
-    return (np.log(np.clip(values, low, high) / low) / np.log(high / low)).astype(np.float32)
+    def fallen_back(self, y: Array, unsure: Array | None) -> Array:
+        """Within the frame, and blended with the data `y`. The `unsure` places are given up."""
+        term, frame, sharp = self.term, self.frame, self._sharp
+        has_detail = (self.detail >= _FLAT * self.variance).astype(np.float32)
+        is_flat = smoothed(has_detail, [np.ones(7)] * has_detail.ndim) == 0
+        distrust = np.zeros(frame.shape, np.float32) if unsure is None else unsure.astype("f4")
+        for values, (low, high) in (
+            (self.unexplained(), _UNEXPLAINED),
+            (self._ringing, _RINGING),
+            (self._lacking * is_flat / self.variance, _RINGING_IF_FLAT),
+        ):
+            if values.max() > low:
+                ramp = np.log(values.clip(low, high) / low) / math.log(high / low)
+                distrust = np.maximum(distrust, ramp)
+        if not distrust.any():
+            return sharp
+        reach = 2 * np.ceil(frame.widths).astype(int) + 1
+        distrust = smoothed(frame.around(distrust, 2), [*map(np.ones, reach)])
+        distrust[distrust > 1 - 1e-5] = 1  # whatever the rounding of the mean
+        # A source that gives way in part must hand back the light that it gathered from around it.
+        gathered = np.pad(self._change.clip(0), [(0, 0), *self._rims])
+        spread = term.A._forward(np.pad(distrust, self._rims) * gathered), term.A._forward(gathered)
+        stretch = frame.seen(np.broadcast_to(term.units.stretch, self.fit.shape))
+        returned = stretch * (frame.seen(spread[0]) - distrust * frame.seen(spread[1]))
+        blend = sharp + distrust * np.nan_to_num(y - sharp) + returned * (distrust < 1)
+        return blend.astype(sharp.dtype)

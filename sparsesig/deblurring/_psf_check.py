@@ -17,21 +17,22 @@ from scipy import fft
 
 from .._core.arrays import Array
 from .._core.imaging.gaps import fill_smoothly
+from .._core.threads import single_threaded_blas
 from ..priors import NonLocal
 from ..reconstruction._internal import Restoration, Uncertainty, is_hazy
 from ._blurs import blurred_term, core_widths
-from ._psf_error import misfit, psf_error
+from ._psf_error import DataSpectrum
 
 # By the number of axes: the share of slopes that may run against their edges. A signal's spectrum
 # is too free to be a witness, so its trial has to be the clearer.
 _USUAL_REVERSAL = {1: 0.03, 2: 0.022, 3: 0.022}
-_LEAST_REVERSAL, _MOST_RINGING, _NO_DOUBT = 1e-4, 3.0, -0.5
-_NO_RIPPLES = 1.25  # sharpening edges adds nothing to the total variation
+_UNTRIED = 0.35  # times that, where a trial would mean nothing
+_NO_DOUBT = -0.5
 _NARROWER = 0.87  # the rival that the spectrum is asked about
-_NATS = 12.0  # of the spectrum's evidence, that outweigh ringing of e times the usual
-_SOFT_SCENE = 20.0  # so many nats for a PSF may come from the scene's own softness
-_MOST_SUSPICION = 0.8  # from the spectrum alone, which filtered noise can mislead
-_SMALL_ERROR, _GROSS_ERROR = 0.5, 1.0  # in energy; measured PSFs have up to the first
+# The spectrum's evidence for that rival raises or lowers ringing by up to this factor, by a tanh.
+_MOST_SUSPICION, _NATS = 4.5, 30.0
+_DECISIVE = -62.0  # nats that spare the trial; some may come from the scene's own softness
+_GROSS_MISFIT = {1: 1.0, 2: 0.09, 3: 3.0}  # the model of a scene's spectrum fits volumes less well
 _HIDDEN_NOISE = 4  # times the variance
 _LOW_FLOOR = 0.7  # of the variance: the finest noise is weaker, as after resampling
 _DOUBT_PER_WIDTH = 7.0  # how the doubt grows with the logarithm of the PSF's width
@@ -61,6 +62,7 @@ class _Trial(NamedTuple):
     reversal: float
 
 
+@single_threaded_blas()
 def checked_psf(
     image: Array, psf: Array, variance: float, shows_points: Callable[[float], bool]
 ) -> Verdict:
@@ -70,16 +72,19 @@ def checked_psf(
     general prior, so for them the trial means nothing. Nor does it for a haze, which reaches beyond
     any part that is quick to restore.
     """
-    stated, variance = variance, _with_hidden_noise(image, psf, variance)
+    spectrum = DataSpectrum(image)
+    stated, variance = variance, _with_hidden_noise(spectrum, psf, variance)
     is_turned = image.ndim > 1 and _is_turned(image, psf, variance)
     psf = np.flip(psf) if is_turned else psf
-    first = _tried(image, psf, 1.0, variance, with_trial := not is_hazy(psf))
+    first = _tried(image, spectrum, psf, 1.0, variance, with_trial := not is_hazy(psf))
     trials = [first]
     if with_trial and first.doubt > 0 and shows_points(first.variance + variance - stated):
-        trials = [_tried(image, psf, 1.0, variance, with_trial := False)]
+        trials = [_tried(image, spectrum, psf, 1.0, variance, with_trial := False)]
     while (last := trials[-1]).doubt > 0 and _price(last.scale) < min(map(_cost, trials)):
         scale = last.scale * float(np.clip(math.exp(-last.doubt / _DOUBT_PER_WIDTH), 0.7, 0.92))
-        trials.append(_tried(image, psf, scale * (scale > _NARROWEST), variance, with_trial))
+        trials.append(
+            _tried(image, spectrum, psf, scale * (scale > _NARROWEST), variance, with_trial)
+        )
     if len(trials) > 1 and last.doubt < 0:  # the doubt ended between the last two
         share = last.doubt / (last.doubt - trials[-2].doubt)
         trials.append(_Trial(*np.add(last, share * np.subtract(trials[-2], last)).tolist()))
@@ -95,53 +100,47 @@ def _cost(trial: _Trial) -> float:
     return max(trial.doubt, 0) + _price(trial.scale)
 
 
-def _with_hidden_noise(image: Array, psf: Array, variance: float) -> float:
+def _with_hidden_noise(spectrum: DataSpectrum, psf: Array, variance: float) -> float:
     """What a blur cannot have let through is noise, even if the flattest parts did not show it."""
     stated = variance
-    for _ in range(_MOST_RAISES if image.ndim > 1 else 0):
-        floor = psf_error(image, psf, variance).floor
+    for _ in range(_MOST_RAISES):
+        floor = spectrum.error(psf, variance).floor
         if floor < (_CLEARLY_NOISIER if variance == stated else 1.1):
             break
         variance *= floor
     return variance
 
 
-def _tried(image: Array, psf: Array, scale: float, variance: float, with_trial: bool) -> _Trial:
+def _tried(
+    image: Array,
+    spectrum: DataSpectrum,
+    psf: Array,
+    scale: float,
+    variance: float,
+    with_trial: bool,
+) -> _Trial:
+    """The doubt is the logarithm of ringing plus misfit, each in units of what is tolerable."""
     if scale == 0:
         return _Trial(0.0, 0.0, 0.0, 0.0)
     psf = narrowed(psf, scale) if scale < 1 else psf
-    suspicion, allowance, least = 0.0, 0.0, _NO_DOUBT
-    if image.ndim > 1:
-        error = psf_error(image, psf, variance)
-        nats = misfit(image, psf, variance) - misfit(image, narrowed(psf, _NARROWER), variance)
-        # A spectrum vouches only for a PSF that explains it.
-        support = min(nats + _SOFT_SCENE, 0) / _NATS / (1 + (error.energy / _SMALL_ERROR) ** 2)
-        # Nor for a guess at a width, which a regular pattern's spectrum may favour by chance.
-        support = max(support, _NO_DOUBT) if scale < 1 else support
-        suspicion = support if nats < 0 else _MOST_SUSPICION * math.tanh(nats / _NATS)
-        allowance = error.variance
-        if not allowance and error.floor < _LOW_FLOOR:  # which would hide a small error
-            allowance = max(psf_error(image, psf, variance / _HIDDEN_NOISE).variance - variance, 0)
-        # Noise that was filtered, and reads low, may explain it.
-        if error.energy > _SMALL_ERROR:
-            energy = min(error.energy, psf_error(image, psf, _HIDDEN_NOISE * variance).energy)
-            least = max(math.log(energy / _GROSS_ERROR), least) if energy else least
-    if not with_trial or max(suspicion + _MOST_RINGING, least) <= _NO_DOUBT:
-        return _Trial(scale, max(suspicion - _MOST_SUSPICION / 2, least), allowance, math.nan)
-    reversal, growth = _trial(image, psf, variance + allowance)
-    if scale == 1:  # a pattern's spectrum fits no model; without ripples, that was the cause
-        least = np.clip(_DOUBT_PER_WIDTH * math.log(growth / _NO_RIPPLES), _NO_DOUBT, least)
-    ringing = min(
-        math.log(max(reversal, _LEAST_REVERSAL) / _USUAL_REVERSAL[image.ndim]), _MOST_RINGING
-    )
-    return _Trial(scale, max(ringing + suspicion, least), allowance, reversal)
+    error = spectrum.error(psf, variance)
+    allowance = error.variance
+    if not allowance and error.floor < _LOW_FLOOR:  # which would hide a small error
+        allowance = max(spectrum.error(psf, variance / _HIDDEN_NOISE).variance - variance, 0)
+    nats = spectrum.misfit(psf, variance) - spectrum.misfit(narrowed(psf, _NARROWER), variance)
+    reversal, ringing = math.nan, _UNTRIED
+    if with_trial and nats > _DECISIVE:
+        reversal = _reversal(image, psf, variance + allowance)
+        ringing = reversal / _USUAL_REVERSAL[image.ndim]
+    harm = ringing * _MOST_SUSPICION ** math.tanh(nats / _NATS)
+    harm += error.misfit / _GROSS_MISFIT[image.ndim]
+    return _Trial(scale, math.log(max(harm, math.exp(_NO_DOUBT))), allowance, reversal)
 
 
-def _trial(image: Array, psf: Array, variance: float) -> tuple[float, float]:
-    """The reversal of an answer, and its total variation over the data's.
+def _reversal(image: Array, psf: Array, variance: float) -> float:
+    """The slopes of a trial answer that run against those of its blurred self, over the rest.
 
-    The first is the slopes that run against those of its blurred self, over the rest. That blur is
-    a Gaussian like the PSF, since a PSF with zeros turns fine patterns upside down.
+    That blur is a Gaussian like the PSF, since a PSF with zeros turns fine patterns upside down.
     """
     from scipy.ndimage import gaussian_filter
 
@@ -150,7 +149,7 @@ def _trial(image: Array, psf: Array, variance: float) -> tuple[float, float]:
     widths /= max(np.sum(psf**2) * np.prod(2 * np.pi**0.5 * widths), 1) ** (1 / psf.ndim)
     y = _busiest(image, np.clip(24 * widths, *_TRIAL_SIDES[image.ndim]).astype(int))
     if not np.nanmax(y) > np.nanmin(y):
-        return 0.0, 1.0
+        return 0.0
     core = _within(psf, np.maximum(np.array(y.shape) // 4, 1))
     term, frame = blurred_term(y[None], core[None, None, None], Uncertainty(np.asarray(variance)))
     answer = Restoration(NonLocal(fast=True))(term)[:, *frame][0]
@@ -160,13 +159,7 @@ def _trial(image: Array, psf: Array, variance: float) -> tuple[float, float]:
     rims = np.minimum(np.ceil(2 * widths), np.array(y.shape) // 4).astype(int)
     inner = tuple(slice(rim, n - rim) for rim, n in zip(rims, y.shape, strict=True))
     agreement = agreement[inner][~np.isnan(y[inner])]
-    reversal = -agreement[agreement < 0].sum() / (agreement[agreement > 0].sum() or math.inf)
-    before, after = (_variation(values[inner]) for values in (y, answer + 0 * y))
-    return float(reversal), max(after / (before or math.inf), 1.0)
-
-
-def _variation(values: Array) -> float:
-    return float(sum(np.nansum(np.abs(np.diff(values, axis=a))) for a in range(values.ndim)))
+    return float(-agreement[agreement < 0].sum() / (agreement[agreement > 0].sum() or math.inf))
 
 
 def _busiest(image: Array, sides: Array) -> Array:

@@ -179,3 +179,11 @@ def test_a_regular_pattern_does_not_vouch_for_a_psf_that_is_still_too_wide():
     y = np.random.default_rng(1).normal(ndimage.convolve(bricks, gaussian_psf(1.2)), 1)
     with pytest.warns(ss.ModelWarning):
         assert error(ss.deblur(y, gaussian_psf(2.4)), bricks) < error(y, bricks)
+
+
+def test_stars_that_the_general_prior_predicts_as_well_get_no_rings(rng):
+    stars, psf = np.full((5, 96, 96), 20.0), ss.deblurring.gaussian_psf(1.5)
+    for field in stars:
+        field[*rng.integers(8, 88, (2, 15))] += 1e5 * 10 ** rng.uniform(-1.5, 0, 15)
+    captures = [rng.normal(ndimage.convolve(field, psf), 2) for field in stars]
+    assert ss.deblur(captures[1], psf).min() > 17

@@ -20,6 +20,7 @@ Output = TypeVar("Output")
 
 # Waking a thread costs about as much as this many multiply-adds in a vectorised kernel.
 _WORK_PER_THREAD = 4_000_000
+_SMALLEST_THREADED_FFT = 1 << 17  # samples
 _MOST_THREADS = 256
 
 _workers: ContextVar[int | None] = ContextVar("workers", default=None)
@@ -113,6 +114,10 @@ def worker_count() -> int:
     if (team := _team.get()) is not None:
         return 1 + max(team.idle, 0)
     return _workers.get() or usable_cpus()
+
+
+def fft_workers(size: int) -> int:
+    return worker_count() if size >= _SMALLEST_THREADED_FFT else 1
 
 
 @contextmanager

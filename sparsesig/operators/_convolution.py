@@ -9,7 +9,7 @@ from scipy import fft
 
 from .._core.arrays import Array, Shape, in_precision_of, on_parts, real_dtype
 from .._core.stencil import correlate_valid
-from ._fourier import fft_workers
+from .._core.threads import fft_workers
 
 # Costs per sample in multiply-adds of the direct kernel, from examples/benchmarks/operators.py.
 _COST_OF_A_PASS = 8

@@ -7,14 +7,8 @@ from scipy import fft
 
 from .._core.arrays import Array
 from .._core.checks import Axes, ShapeLike, as_axes, as_shape
-from .._core.threads import worker_count
+from .._core.threads import fft_workers
 from ._base import Unitary
-
-_SMALLEST_THREADED_FFT = 1 << 17  # samples; waking a thread costs more than a smaller one gains
-
-
-def fft_workers(size: int) -> int:
-    return worker_count() if size >= _SMALLEST_THREADED_FFT else 1
 
 
 class _Trigonometric(Unitary):

@@ -7,7 +7,6 @@ from ._conv.bank import Bank
 from ._conv.dictionary import require_fit
 from ._diagonal import split_diagonal
 from ._downsample import KERNELS, as_factors
-from ._fourier import fft_workers
 from ._matrix import column_lengths
 from ._nonuniform_fourier import sample_density
 from ._patches import add_patches, cut, flat_indices, patch_starts

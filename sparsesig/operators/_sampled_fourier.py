@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import fft
 
 from .._core.arrays import Array, as_array, as_mask, in_precision_of, read_only
-from .._core.threads import map_threads
+from .._core.threads import fft_workers, map_threads
 from ._base import Operator
 from ._fourier import Fourier
 from ._spectrum import Spectrum
@@ -49,6 +49,8 @@ class SampledFourier(Operator):
         self._axes = tuple(range(-self.mask.ndim, 0))
         self._fourier = Fourier(self.out_shape, axes=self._axes)
         self._unshifted_mask = fft.ifftshift(self.mask)
+        self._passed = self._unshifted_mask.astype(np.float32)
+        self._thinned_axes = [a for a in self._axes if np.diff(self.mask, axis=a).any()] or [-1]
         if self.coil_maps is None:
             self._groups = [_ALL]
         else:
@@ -71,10 +73,12 @@ class SampledFourier(Operator):
 
     def _normal(self, x: Array) -> Array:
         def share(coils: slice) -> Array:
-            # A convolution needs no centring.
-            spectrum = self._fourier._forward(self._to_coils(x, coils))
-            spectrum *= self._unshifted_mask
-            return self._from_coils(self._fourier._adjoint(spectrum), coils)
+            # A convolution needs no centring, nor a transform along lines that are sampled whole.
+            images = self._to_coils(x, coils)
+            options = {"axes": self._thinned_axes, "workers": fft_workers(images.size)}
+            spectrum = fft.fftn(images, overwrite_x=images is not x, **options)
+            spectrum *= in_precision_of(x, self._passed)
+            return self._from_coils(fft.ifftn(spectrum, overwrite_x=True, **options), coils)
 
         return reduce(np.add, map_threads(share, self._groups))
 
@@ -84,7 +88,8 @@ class SampledFourier(Operator):
     def _from_coils(self, images: Array, coils: slice = _ALL) -> Array:
         if self.coil_maps is None:
             return images
-        return np.sum(images * in_precision_of(images, self.coil_maps[coils]).conj(), axis=0)
+        images *= in_precision_of(images, self.coil_maps[coils]).conj()
+        return images[0] if len(images) == 1 else images.sum(axis=0)
 
     def _norm_bound(self) -> float:
         if self.coil_maps is None:

@@ -27,13 +27,14 @@ _LEAST_DAMPING = 1e-5  # relative to the largest eigenvalue; single precision re
 class DataStep:
     """Damped least squares with one operator, for a real or a complex unknown of `dtype`."""
 
-    def __init__(self, A: Operator, dtype: np.dtype, keeps_real: bool) -> None:
+    def __init__(self, A: Operator, dtype: np.dtype, keeps_real: bool, measured: Array) -> None:
         self.A, self.dtype = A, dtype
         # A spectrum describes the complex problem, and no longer holds once its real part is taken.
         self._outer = None if keeps_real else A._outer_spectrum()
         self._normal = None if keeps_real else A._normal_spectrum()
         self._nearby = None if keeps_real else A._nearby_spectrum()
         self._last: Array | None = None
+        self._measured = measured
 
     @cached_property
     def gain(self) -> float:
@@ -43,7 +44,7 @@ class DataStep:
         x = self.probe() + 1.01  # smooth arrays are often the most visible
         x, size = x / norm(x), 0.0
         for _ in range(10):
-            x = self.normal(x / (size or 1), None)
+            x = self.normal(None)(x / (size or 1))
             size, last = norm(x), size
             if math.isclose(size, last, rel_tol=3e-3):
                 break
@@ -73,7 +74,8 @@ class DataStep:
         if self._nearby:
             return self.adjoint(self._multiplier(self._nearby, residual, weights, shift, slack))
         target = self.adjoint(residual if weights is None else weights * residual)
-        return self._solve(lambda x: add_scaled(self.normal(x, weights), shift, x), target)
+        normal = self.normal(weights)
+        return self._solve(lambda x: add_scaled(normal(x), shift, x), target)
 
     def restarted(self) -> "DataStep":
         """A copy that has forgotten its last answer."""
@@ -84,10 +86,11 @@ class DataStep:
     def adjoint(self, residual: Array) -> Array:
         return self._in_domain(self.A._adjoint(residual))
 
-    def normal(self, x: Array, weights: Array | None) -> Array:
-        if weights is None:
-            return self._in_domain(self.A._normal(x))
-        return self.adjoint(weights * self.A._forward(x))
+    def normal(self, weights: Array | None) -> Map:
+        """The product with ``A^H diag(weights) A``. An operator's own is often much quicker."""
+        if weights is None or np.all(weights == self._measured):
+            return lambda x: self._in_domain(self.A._normal(x))
+        return lambda x: self.adjoint(weights * self.A._forward(x))
 
     def probe(self, shape: Shape | None = None) -> Array:
         signs = np.random.default_rng(0).integers(0, 2, shape or self.A.in_shape, np.int8)

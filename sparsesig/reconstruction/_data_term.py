@@ -65,7 +65,7 @@ class DataTerm:
         self.robust: Array | None = None  # and the robust one
         self.is_screened = False  # whether its residuals were searched for outliers
         factors, self.A = split_diagonal(A)
-        self.known = ~np.isnan(y) & _measured(self.A) & (factors != 0)
+        self.known = ~np.isnan(y) & (measured := _measured(self.A)) & (factors != 0)
         if not self.known.any():
             raise ValueError("A is zero wherever y is known, so y says nothing about the unknown")
         y, factors = np.where(self.known, y, 0), in_precision_of(y, np.where(factors, factors, 1))
@@ -73,7 +73,7 @@ class DataTerm:
         is_complex = self.A._adjoint(bare).dtype.kind == "c"
         self.layout = Layout(channel_axis, is_complex and not (real or nonnegative))
         dtype = np.dtype(np.complex64 if self.layout.is_complex else np.float32)
-        self.solver = DataStep(self.A, dtype, is_complex and not self.layout.is_complex)
+        self.solver = DataStep(self.A, dtype, is_complex and not self.layout.is_complex, measured)
         self._noise, self._parts = noise, 1 + (y.dtype.kind == "c")
         self.outliers = np.zeros_like(self.known)
         if noise.outliers is not False and self._parts == 1 and self._shows_outliers:
@@ -107,8 +107,7 @@ class DataTerm:
 
     @cached_property
     def conditioning(self) -> Conditioning:
-        probe, known = self.solver.probe(), self.known
-        image = self.solver.normal(probe, None if known.all() else known) / self.gain**2
+        image = self.solver.normal(self.known)(probe := self.solver.probe()) / self.gain**2
         seen = inner(probe, image)
         flatness = min(squared_norm(image) / seen, 1.0) if seen else 0.0
         return Conditioning(seen / probe.size, flatness)

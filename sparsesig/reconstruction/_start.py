@@ -11,7 +11,7 @@ from scipy import fft
 from .._core.arrays import Array, Shape
 from .._core.channels import in_any_channel
 from .._core.imaging.gaps import halved, has_hole, interpolated
-from ..operators._internal import fft_workers
+from .._core.threads import fft_workers
 from ..solvers._internal import conjugate_gradients
 from ._data_term import DataTerm
 
@@ -37,6 +37,7 @@ def smooth_fit(term: DataTerm, *, stiff: bool = False) -> Array:
     )
     options = {"s": [shape[axis] for axis in axes], "axes": axes, "norm": "ortho"}
     weights = None if term.weights is None else np.minimum(term.weights, 1)
+    product = solver.normal(weights)
 
     def analysed(x: Array) -> Array:
         return fft.dctn(x, workers=fft_workers(x.size), **options)
@@ -46,7 +47,7 @@ def smooth_fit(term: DataTerm, *, stiff: bool = False) -> Array:
         return np.ascontiguousarray(x[tuple(map(slice, unknown))])
 
     def normal(spectrum: Array) -> Array:
-        return analysed(solver.normal(image_of(spectrum), weights))
+        return analysed(product(image_of(spectrum)))
 
     laplacian = _laplacian(shape, axes)
     roughness = (_STIFFNESS + term.sigma**2) * term.gain**2 * laplacian * (1 + laplacian)

@@ -19,7 +19,7 @@ from ._framework.problem import Point, Problem
 from ._framework.rounding import Rounding
 from ._working_sets.active_set import active_set_iterates, active_set_obstacle
 
-_DENSE_SHARE, _FEWEST_DENSE = 0.2, 500  # activations for each sample, and in all
+_DENSE_SHARE, _FEWEST_DENSE = 0.1, 500  # activations for each sample, and in all
 _ROUGH_GAP = 0.02
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from ..._core.arrays import Array
-from ..._core.threads import worker_count
+from ..._core.threads import fft_workers
 
 
 class Circulant(NamedTuple):
@@ -18,7 +18,7 @@ class Circulant(NamedTuple):
     def product(self, factors: Array, y: Array) -> Array:
         """Pad, multiply each frequency, and crop."""
         grid = [factors.shape[axis] for axis in self.axes]
-        options = {"s": grid, "axes": self.axes, "workers": worker_count()}
+        options = {"s": grid, "axes": self.axes, "workers": fft_workers(y.size)}
         if np.iscomplexobj(y):
             padded = fft.ifftn(fft.fftn(y, **options) * factors, **options)
         else:

@@ -16,8 +16,8 @@ from scipy import fft
 from ..._core.arrays import Array
 from ..._core.channels import Layout
 from ..._core.imaging.gaps import fill_smoothly
+from ..._core.threads import fft_workers
 from ..._core.vectors import squared_norm
-from ...operators._internal import fft_workers
 from .._data_term import DataTerm
 
 _PRICE = 13.0  # of an error, in total variation

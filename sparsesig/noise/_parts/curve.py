@@ -107,8 +107,11 @@ def curve_of_points(cells: Cells, curve: Curve) -> Curve | None:
             break
         if gains or variance > 1.7 * base:
             gains.append((variance - base) / light[steps == step].mean())
-    # The sharpest points look white too, but they ask for photons that are larger than the noise.
+    # The sharpest points look white too. But their shape grows as the square of their light, so
+    # the gain rises from step to step, or asks for photons that are larger than the noise.
     if len(gains) < 2 or max(gains[:2]) > min(1.8 * min(gains), base**0.5):
+        return None
+    if max(gains) > 4 * min(gains[:2]):
         return None
     gain = float(np.median(gains[:3]))
     return Curve(base - gain * sky, gain)

@@ -19,6 +19,7 @@ from .._core.tiling import Tile, tiles
 from .._core.warnings import ModelWarning
 from ..noise._internal import clipping_limits
 from ._limiter import Curve, likeliest_curve
+from ._overshoot import checked_peaks
 
 Limits = tuple[float, float]
 
@@ -46,6 +47,7 @@ def declip(
     A clipped sample is not missing: it is known to lie beyond the limit. Each gets its expected
     value given that bound, the samples around it, and a sparse spectrogram that is fitted in turns.
     If the intact samples show that a limiter had rounded the peaks, they stay under its ceiling.
+    Peaks that stand higher than the spread of the intact values allows are lowered.
 
     Parameters
     ----------
@@ -140,20 +142,25 @@ def _as_limits(limits: float | tuple[float | None, float | None]) -> Limits:
 
 
 def _declipped(each: list[Limits], curves: list[Curve], block: Block) -> Array:
-    from ._peaks import restored_peaks  # inpaint should not wait for this import
-
     lines = block.stack.reshape(len(block.stack), -1)
     result = lines.copy()
 
     def run(job: tuple[int, Tile]) -> None:
         channel, (outer, inner, kept) = job
-        line, (low, high) = lines[channel][outer], each[channel]
-        sides = (line >= high).astype(np.int8) - (line <= low)
-        if sides[kept].any():
-            curve, line = curves[channel], line.clip(low, high)
-            peaks = curve.applied(restored_peaks(curve.undone(line), sides))
-            result[channel][inner] = np.where(sides * (peaks - line) > 0, peaks, line)[kept]
+        low, high = np.array(each[channel], lines.dtype)
+        line = lines[channel][outer].clip(low, high)
+        if np.isin(line[kept], (low, high)).any():
+            peaks = checked_peaks(partial(_restored, curves[channel]), line, low, high)
+            result[channel][inner] = peaks[kept]
 
     parts = tiles(lines.shape[1:], _TILE_SAMPLES, _MARGIN)
     map_threads(run, [(channel, tile) for channel in range(len(lines)) for tile in parts])
     return result.reshape(block.stack.shape)
+
+
+def _restored(curve: Curve, line: Array, low: float, high: float) -> Array:
+    from ._peaks import restored_peaks  # inpaint should not wait for this import
+
+    sides = (line >= high).astype(np.int8) - (line <= low)
+    peaks = curve.applied(restored_peaks(curve.undone(line), sides))
+    return np.where(sides * (peaks - line) > 0, peaks, line)

@@ -14,8 +14,9 @@ from scipy import ndimage
 from .._blocks import Block, Data, Tiling, Work, damaged_tiles, map_tiles, with_more_context
 from .._core.arrays import Array
 from .._core.channels import in_any_channel
+from .._core.findings import report
 from .._core.imaging.gaps import fill_smoothly, has_hole
-from .._core.warnings import InputWarning, warn
+from .._core.warnings import InputWarning
 from .._defects import filler, without_filler
 from ..noise import NoiseModel
 from ..noise._internal import noise_at
@@ -29,6 +30,7 @@ from ..reconstruction._internal import (
     has_wide_hole,
 )
 from ..separation._internal import filled_from_other_channels
+from ._fading import faded
 from ._texture import with_texture
 
 # By the number of spatial axes.
@@ -78,12 +80,14 @@ class Filling:
             return block.stack
         widest = _CHUNK_MARGINS[wanted.ndim]
         if wanted.shape != block.image_shape and has_hole(~in_any_channel(~missing), widest):
-            seam = f"a hole is wider than {widest} samples, and may show a seam between two chunks"
-            warn(seam, InputWarning)
+            seen, done = f"a hole is wider than {widest} samples", "a seam may show between chunks"
+            report("gaps", seen, done, warning=InputWarning)
         parts = damaged_tiles(wanted, tiling.margin, tiling.pixels_for(len(missing)))
         work = partial(self._filled_tile, _start_in_holes(block.stack), block)
         is_safe = self.restore.prior._is_thread_safe
         filled = map_tiles(work, block, parts, "inpaint", self.progress, side_by_side=is_safe)
+        if wanted.ndim == 1 and isinstance(self.restore.prior, LowRank):
+            filled = faded(filled, missing)
         plain = Filling(Restoration(LowRank()), NoiseModel())
         return filled_from_other_channels(
             block.stack, filled, lambda rest: plain.filled(Block.whole(rest))

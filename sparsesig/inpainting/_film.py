@@ -9,9 +9,10 @@ import numpy as np
 
 from .._blocks import Block, Tiling
 from .._core.arrays import Array, Shape
+from .._core.findings import report
 from .._core.imaging.gaps import fill_smoothly
 from .._core.imaging.motion import Shot, shifted, shots_of
-from .._core.warnings import InputWarning, warn
+from .._core.warnings import InputWarning
 from ..noise import NoiseModel
 from ..noise._internal import cropped, of_frame, replaced
 from ..priors._internal import in_steady_film
@@ -38,7 +39,8 @@ class FilmFilling:
         result = stack.copy()
         for frames, path in _shots(stack, model.sigma):
             if np.isnan(stack[:, frames]).reshape(len(stack), -1).all(axis=1).any():
-                warn("some frames have nothing known near them, and stay missing", InputWarning)
+                seen = "some frames have nothing known near them"
+                report("gaps", seen, "they stay missing", warning=InputWarning)
                 continue
             box = (frames, *[slice(None)] * (stack.ndim - 2))
             filling = replace(self.filling, model=cropped(model, box))

@@ -20,7 +20,7 @@ from .._core.arrays import Array
 
 # Knees, relative to the signal's reach, and whether a sine follows.
 _SHAPES = (0.0, False), (0.4, False), (0.6, False), (0.75, False), (0.0, True)
-_BENDS = np.tanh(np.arange(0.3, 2.7, 0.15))  # from the knee: that reach, over the ceiling
+_BENDS = np.tanh([*np.arange(0.3, 2.7, 0.15), 3, 3.5, 4, 5])  # that reach over the ceiling
 _REACH, _FRAME, _MOST_FRAMES = 2, 256, 32
 _LEAST_GAIN, _LEAST_TOTAL = 0.015, 8.0  # in log-likelihood, for each sample and for all
 _CROWDED = 1.25
@@ -37,7 +37,7 @@ class Curve(NamedTuple):
     def undone(self, values: Array) -> Array:
         inverse = np.arcsin if self.is_sine else np.arctanh
         # Other data than the curve was fitted to may pass its ceiling.
-        return self._bent(values, lambda shares: inverse(shares.clip(-0.999, 0.999)))
+        return self._bent(values, lambda shares: inverse(shares.clip(-0.99999, 0.99999)))
 
     def applied(self, values: Array) -> Array:
         return self._bent(values, _quarter_wave if self.is_sine else np.tanh)

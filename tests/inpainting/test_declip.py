@@ -1,6 +1,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+from scipy import signal
 
 import sparsesig as ss
 from sparsesig.inpainting import declip
@@ -96,3 +97,28 @@ def test_bad_input_is_named(data, limits, word):
 def test_inpaint_points_to_declip():
     with pytest.warns(UserWarning, match="declip"):
         ss.inpaint(CHORD[:600], missing=np.abs(CHORD[:600]) > 1.4)
+
+
+@pytest.mark.parametrize(
+    "bend",
+    [
+        lambda x: np.tanh(x + 0.3),
+        lambda x: x.clip(-1.5, 1.5) - 0.5 * (x.clip(-1.5, 1.5) / 1.5) ** 3,
+        lambda x: np.where(
+            abs(x) < 0.7, x, np.sign(x) * (0.7 + 0.3 * np.tanh(abs(x) / 0.3 - 7 / 3))
+        ),
+    ],
+    ids=["off centre", "cubic", "knee"],
+)
+def test_a_rough_signal_gains_however_it_was_bent(bend, rng):
+    rough = signal.lfilter([1], [1, -0.9], rng.normal(size=6000))
+    bent = bend(0.5 * rough / rough.std())
+    clipped = bent.clip(*np.quantile(bent, [0.015, 0.985]))
+    assert gain(declip(clipped), clipped, bent) > 1
+
+
+def test_a_smooth_peak_beside_a_jump_is_not_overdrawn():
+    t = np.linspace(0, 1, 2048)
+    heavisine = 4 * np.sin(4 * np.pi * t) - np.sign(t - 0.3) - np.sign(0.72 - t)
+    clipped = heavisine.clip(np.quantile(heavisine, 0.1), None)
+    assert gain(declip(clipped), clipped, heavisine) > 1

@@ -5,6 +5,7 @@ from skimage import data, restoration
 
 import sparsesig as ss
 from sparsesig.inpainting import _filling
+from sparsesig.inpainting._fading import faded
 
 CLEAN = data.camera()[100:180, 200:290].astype(float)
 LOST = np.random.default_rng(0).random(CLEAN.shape) < 0.5
@@ -75,6 +76,20 @@ def test_gaps_in_signals_volumes_and_complex_images(rng):
         < 0.1 * volume.std()
     )
     assert error(ss.inpaint(CLEAN * (0.6 + 0.8j), missing=LOST), CLEAN * (0.6 + 0.8j)) < 10
+
+
+def test_a_fill_fades_where_the_signal_cannot_be_foretold(rng):
+    rumble = np.diff(ndimage.gaussian_filter1d(rng.standard_normal(4001), 3))
+    lost = np.arange(4000) % 2000 // 100 == 10
+    assert np.std((ss.inpaint(rumble + 5, missing=lost) - 5 - rumble)[lost]) < 1.03 * np.std(
+        rumble[lost]
+    )
+
+
+def test_a_beat_that_was_filled_in_rightly_does_not_fade(rng):
+    beats = rng.normal(np.exp(-(((np.arange(3000) % 230 - 115) / 6) ** 2)), 0.01)
+    lost = abs(np.arange(3000) - 1495) < 100
+    assert faded(beats[None], lost[None])[0, 1495] > 0.95
 
 
 def test_work_follows_the_damage(monkeypatch):

@@ -100,7 +100,8 @@ class LowRank(Part):
     def fit(self, rest: Array) -> Array:
         scene = self.scene
         rows = rest if scene.has_channels and not scene.is_film else rest.swapaxes(0, 1)
-        fit = low_rank_fit(rows.reshape(len(rows), -1), scene.rank, scene.sign is not None)
+        matrix = rows.reshape(len(rows), -1)
+        fit = low_rank_fit(matrix, scene.rank, scene.sign is not None, scene.is_film)
         return fit.reshape(rows.shape) if rows is rest else fit.reshape(rows.shape).swapaxes(0, 1)
 
 

@@ -13,6 +13,7 @@ from .._background import Splines, counting_step, local_scatter
 from .._core.arrays import Array
 from .._core.imaging.gaps import fill_smoothly
 from ._clicks import clicks_in
+from ._lowrank import line_units
 from ._parts import SIGNS, SPREAD, Part, Scene
 
 _OWN_ROUNDS = 30
@@ -34,7 +35,20 @@ def separated(
         cleaned = replace(scene, stack=scene.stack - clicks, sign=None)
         return separated(cleaned, set(names) - {pointwise}, own) | {pointwise: clicks}
 
+    if scene.is_matrix and scene.noise is None and not own:
+        shape = scene.stack.shape
+        matrix = scene.stack.reshape(shape[0] if scene.has_channels else shape[1], -1)
+        units = np.broadcast_to(line_units(matrix, bool(pointwise)), matrix.shape).reshape(shape)
+        fits = _split(replace(scene, stack=scene.stack / units), names, None)
+        return {name: fit * units for name, fit in fits.items()}
+    return _split(scene, names, own)
+
+
+def _split(
+    scene: Scene, names: Collection[str], own: Callable[[Array], list[Array]] | None
+) -> dict[str | int, Array]:
     stack, gaps = scene.stack, np.isnan(scene.stack)
+    pointwise = next((name for name in names if name in SIGNS), None)
     parts = {name: kind(scene) for name, kind in SPREAD.items() if name in names}
     fits, aside = _settled(scene, parts, own)
     clean = sum(fits.values(), np.zeros_like(stack))

@@ -79,6 +79,30 @@ def test_an_exact_matrix_is_recovered_exactly_and_completed(lost):
     assert np.linalg.matrix_rank(ss.separate(data, "lowrank", "sparse", rank=2)[0]) == 2
 
 
+def test_a_high_rank_is_recovered_among_many_errors(rng):
+    low = rng.normal(size=(100, 18)) @ rng.normal(size=(18, 120))
+    spoiled = low + (rng.random(low.shape) < 0.25) * rng.uniform(-20, 20, low.shape)
+    assert error(ss.separate(spoiled, "lowrank", "sparse")[0], low) < 1e-3
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_columns_may_have_any_units(turned, rng):
+    low, hit = rng.normal(size=(300, 3)) @ rng.normal(size=(3, 24)), rng.random((300, 24)) < 0.03
+    units = 10 ** rng.uniform(-3, 3, 24)
+    table = rng.normal(low + 15 * hit, 0.05) * units
+    parts = ss.separate(table.T if turned else table, "lowrank", "sparse")
+    fit, sparse = (part.T if turned else part for part in parts)
+    assert np.std(fit / units - low) < 0.05
+    assert np.mean((sparse != 0) != hit) < 0.005
+
+
+def test_narrow_peaks_of_a_series_of_spectra_are_of_low_rank(rng):
+    lines = 1000 * np.exp(-(((np.arange(300) - np.array([[60], [150], [170]])) / 12) ** 2))
+    low = rng.random((80, 3)) @ lines
+    spectra = rng.normal(low + 50 * (rng.random(low.shape) < 0.03))
+    assert np.std(ss.separate(spectra, "lowrank", "sparse")[0] - low) < 0.5
+
+
 def test_a_film_in_failing_light_is_split_in_windows_lazily_or_not(monkeypatch):
     monkeypatch.setattr(_separate, "_FILM", _separate._FILM._replace(frames=24, frame_margin=4))
     time = np.arange(60)[:, None, None]

@@ -22,7 +22,7 @@ from ..noise import NoiseModel
 from ..noise._internal import typical_variances
 from ._any_pulse import AnyPulse
 from ._result import Events
-from ._traces import is_silent, lone_samples, noise_level, oversampling
+from ._traces import direction, is_silent, lone_samples, noise_level, oversampling
 from ._transients import Transient, fit_transient
 
 _FEWEST_SAMPLES = 16
@@ -67,7 +67,8 @@ def find_events(
         are missing.
     pulse : 1-D array, optional
         The response to an event of 1, centred at ``size // 2``. It may sum to zero. By default it
-        is ``exp(-t / decay) - exp(-t / rise)`` with a peak of 1, as in calcium imaging.
+        is ``exp(-t / decay) - exp(-t / rise)`` with a peak of 1, as in calcium imaging, or its
+        negative for a trace whose events clearly point down.
     nonnegative : bool
         Whether all events have the pulse's sign. False needs `pulse` or `decay`.
     rise, decay : float, or one for each trace, optional
@@ -131,6 +132,12 @@ def find_events(
         outliers = False
     traces = _screened(np.moveaxis(data, time_axis, -1).reshape(-1, length), outliers)
 
+    signs = np.ones(len(traces))
+    if kernel is None and nonnegative:
+        signs = np.ravel(settle("direction", partial(_directions, traces, stack), ["outliers"]))
+        signs = np.where(each(signs > 0, "direction"), 1.0, -1.0)
+        traces = [-trace if sign < 0 else trace for trace, sign in zip(traces, signs, strict=True)]
+
     steps = settle("oversampling", lambda: _kept(stack, map_threads(oversampling, traces)))
     steps = each(steps, "oversampling").astype(int)
     samples = [trace[::step] for trace, step in zip(traces, steps, strict=True)]
@@ -191,11 +198,13 @@ def find_events(
         raise ValueError("lam must be positive, but it is 0")
 
     def work() -> Events:
-        out = _solved(traces, pulses, lams, data.dtype, progress).reshape(3, *stack, length)
+        out = _solved(traces, pulses, lams, data.dtype, progress)
+        out[1:] *= signs[:, None]
+        out = out.reshape(3, *stack, length)
         amplitudes, baseline, fit = (np.moveaxis(part, -1, time_axis) for part in out)
         if kernel is not None:
             return Events(amplitudes, baseline, fit, kernel, None, None, _kept(stack, lams))
-        kernels = [transient.pulse() for transient in transients]
+        kernels = [sign * one.pulse() for one, sign in zip(transients, signs, strict=True)]
         size = max(map(len, kernels))
         shapes = np.reshape([np.pad(k, (size - len(k)) // 2) for k in kernels], (*stack, size))
         times = (_kept(stack, values) for values in np.transpose(transients))
@@ -204,6 +213,14 @@ def find_events(
         )
 
     return work
+
+
+def _directions(traces: list[Array], stack: Sequence[int]) -> Any:
+    signs = map_threads(direction, traces)
+    if count := signs.count(-1):
+        seen = f"the events point down in {count} of {len(traces)} traces"
+        report("direction", seen, "their pulse is negative")
+    return _kept(stack, signs)
 
 
 def _solved(

@@ -22,7 +22,8 @@ class Events:
         from before the record.
     pulse : ndarray
         Centred at ``size // 2``, as `scipy.ndimage.convolve1d` takes it. An estimated pulse starts
-        there and has a peak of 1; a stack has one for each trace, along the last axis.
+        there and has a peak of 1, or of -1 if the events point down. A stack has one for each
+        trace, along the last axis.
     rise, decay : float, ndarray or None
         The time constants in samples, for each trace. None if the pulse was given.
     lam : float or ndarray

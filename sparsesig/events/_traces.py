@@ -12,6 +12,8 @@ from ..noise._internal import first_difference_noise
 _EXCERPT = 2**15
 _WHITE = 1.2  # the ratio of the levels that first and second differences give
 _LONE = 6
+_SKEWED = 5.0  # standard errors
+_DETAIL = 200  # samples on each side, whose median is the level without events
 _SEGMENT = 128
 _CLIFF = 60  # a fall in power within an octave; a pulse with a rise gives 16 at most
 
@@ -48,6 +50,23 @@ def oversampling(trace: Array) -> int:
         return 1
     edge = 1 + np.argmax(floor < floor[cliffs[0] - 1] / 4)
     return max(math.floor(_SEGMENT / 2 / edge + 0.5), 1)
+
+
+def direction(trace: Array) -> int:
+    """-1 if the events clearly point down: the trace then falls fast, and its dips outweigh."""
+    known = excerpt(trace[trace == trace])
+    lags = [lag for lag in (1, 3, 9, 27) if 8 * lag < len(known)]
+    if min((_skew(known[lag:] - known[:-lag], lag) for lag in lags), default=0) > -_SKEWED:
+        return 1
+    size = min(_DETAIL, len(known) // 4)
+    detail = (known - ndimage.median_filter(known, 2 * size + 1))[size:-size]
+    return -1 if _skew(detail, 2) < -_SKEWED else 1
+
+
+def _skew(values: Array, run: int) -> float:
+    """In standard errors, for values that stay alike over a `run` of samples."""
+    scores = (values - values.mean()) / (values.std() or 1)
+    return float(np.mean(scores**2 * scores)) * math.sqrt(len(values) / (6 * run))
 
 
 def is_silent(trace: Array, decay: float) -> bool:

@@ -12,7 +12,8 @@ import numpy as np
 
 from .._background import Splines
 from .._core.arrays import Array
-from .._core.warnings import ConvergenceWarning, warn
+from .._core.findings import report
+from .._core.warnings import ConvergenceWarning
 from ._interior_point import WORK_ROWS, interior_point
 from ._traces import excerpt
 
@@ -95,7 +96,8 @@ def _solved(
     lam, tol = norm * noise / unit, tol * (noise / unit) ** 2
     y, weights = work[-2:]
     if not interior_point(y, weights, slow + fast, -slow * fast, lam, width**2, tol, work[:-2]):
-        warn("the events of a trace did not settle", ConvergenceWarning)
+        seen, done = "the events of a trace did not settle", "the last estimate is kept"
+        report("solver", seen, done, warning=ConvergenceWarning)
     signal, baseline, events, slack = work[:4, inner] * unit
     return norm * events * (norm**2 * events > slack), baseline + lowest, signal
 

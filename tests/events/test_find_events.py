@@ -62,6 +62,18 @@ def test_a_silent_trace_has_no_events(record):
     assert not ss.find_events(record).amplitudes.any()
 
 
+def test_events_that_point_down_get_a_negative_pulse():
+    events = ss.find_events(np.array([50 + TRACE, 50 - TRACE]))
+    assert_allclose(events.amplitudes[1], events.amplitudes[0], atol=1e-3)
+    assert_allclose(events.pulse[1], -events.pulse[0], atol=1e-3)
+    assert_allclose(events.fit[1] - 50, 50 - events.fit[0], atol=1e-3)
+    assert agreement(events.amplitudes[1], SPIKES) > 0.99
+
+
+def test_a_fall_of_the_baseline_does_not_turn_the_events_down():
+    assert ss.find_events(TRACE - 8 * (TIMES > 1500)).pulse.max() == 1
+
+
 def test_a_trace_may_begin_in_a_tail_and_have_gaps():
     trace = TRACE + 5 * np.exp(-TIMES / 20)
     trace[::3] = trace[1000:1010] = np.nan

@@ -27,7 +27,7 @@ from ._code import Code, normalised, per_atom
 from ._patterns import Patterns
 from ._places import choose_lam, find_artefacts, first_atoms
 from ._rounds import Memory, rounds
-from ._signals import Signals, has_background, without_background
+from ._signals import Signals, channel_gains, has_background, without_background
 
 _DEFAULT_ROUNDS = 200
 _MOST_NOISE_CHANNELS = 4
@@ -74,7 +74,8 @@ def learn_conv_dictionary(
     missing : array, or sequence or iterator of arrays, optional
         For each signal, true where a sample is lost, with or without the channel axis.
     channel_axis : int, optional
-        The axis of each signal that holds its channels. Atoms have theirs on the same axis.
+        The axis of each signal that holds its channels. Atoms have theirs on the same axis. A
+        channel in a far smaller unit is scaled to the largest while they are learned.
     rng : int or numpy.random.Generator, optional
         For the start, for replaced atoms and for the order of batches.
     background : bool, optional
@@ -138,6 +139,8 @@ def learn_conv_dictionary(
         batches = (map_threads(levelled, batch) for batch in source.batches(rng))
         first = next(batches, [])
         _require_enough(first, n_atoms * math.prod(size))
+        gains = channel_gains(first)
+        first = [gains * piece for piece in first]
         unit = max(float(np.nanmax(np.abs(piece))) for piece in first) or 1.0
         canvas = Canvas(first, size, unit)
         noise = cache(partial(_noise, canvas))
@@ -152,7 +155,7 @@ def learn_conv_dictionary(
         if x0 is None:
             start = first_atoms(canvas, n_atoms, signed, rng)
         else:
-            start = _as_start(x0, n_atoms, canvas, source)
+            start = _as_start(x0, n_atoms, canvas, source, gains)
 
         history = []
         for code in itertools.islice(
@@ -164,13 +167,13 @@ def learn_conv_dictionary(
             raise ValueError(f"lam is {lam:g}, at which no atom is used anywhere: lower it")
         memory = Memory(code)
         for batch in batches:
-            memory.learn_from(Canvas(batch, size, unit), screen, rng)
+            memory.learn_from(Canvas([gains * piece for piece in batch], size, unit), screen, rng)
             bar.update()
 
     atoms = memory.atoms * per_atom(np.where(memory.sums < 0, -1, 1), start)
     if x0 is None:
         atoms = atoms[np.argsort(-memory.weights, kind="stable")]
-    atoms = atoms.astype(np.result_type(*first))
+    atoms = (atoms / gains).astype(np.result_type(*first))
     atoms = np.stack([source.layout.from_channels(a / np.linalg.norm(a)) for a in atoms])
     return Patterns(atoms, channel_axis=source.layout.channel_axis, lam=lam, history=history)
 
@@ -203,10 +206,10 @@ def _ignored(canvas: Canvas, mask: Array | None) -> bool:
     return True
 
 
-def _as_start(x0: ArrayLike, n_atoms: int, canvas: Canvas, source: Signals) -> Array:
+def _as_start(x0: ArrayLike, n_atoms: int, canvas: Canvas, source: Signals, gains: Array) -> Array:
     shape = n_atoms, *source.layout.from_channels(np.empty(canvas.atom_shape)).shape
     given = as_array(x0, "x0", shape=shape, real=True)
     if not (peaks := np.abs(given).reshape(n_atoms, -1).max(axis=1)).all():
         raise ValueError(f"x0[{peaks.argmin()}] is zero, and so is no start for an atom")
     stacks = [source.layout.to_channels(a / peak) for a, peak in zip(given, peaks, strict=True)]
-    return normalised(np.array(stacks, np.float32))
+    return normalised((gains * stacks).astype(np.float32))

@@ -11,6 +11,7 @@ from .._background import estimate_background
 from .._core.arrays import Array, Shape, as_array, as_mask, as_numbers
 from .._core.channels import Layout
 from .._core.checks import as_axis
+from .._core.imaging.samples import known_medians
 from .._core.tiling import tiles
 
 Window = tuple[slice, ...]
@@ -19,6 +20,7 @@ _TILE, _LARGEST_BATCH = 2**15, 2**22  # samples of each channel
 _TILES_IN_A_BATCH = 8
 _ATOMS_IN_A_BATCH = 2000  # side by side
 _BACKGROUND_SHARE = 0.1  # of the energy
+_OTHER_UNIT = 0.2  # of the largest channel
 
 
 class Signals:
@@ -160,6 +162,20 @@ def _depth(value: Any) -> int:
     if isinstance(value, str) or not np.iterable(value):
         return 0
     return 1 + _depth(next(iter(value), np.empty((0,) * 4)))
+
+
+def channel_gains(pieces: list[Array]) -> Array:
+    """Factors (channels, 1, ...) that raise channels in a far smaller unit to the largest one.
+
+    Such a channel is smaller in both its noise and its signal.
+    """
+    rows = np.hstack([piece.reshape(len(piece), -1) for piece in pieces]).astype(float)
+    sizes = np.nanstd(rows, axis=1)
+    noises = np.nan_to_num(known_medians(np.abs(np.diff(rows[:, : 4 * _TILE]))))
+    largest = sizes.argmax()
+    shares = np.maximum(sizes / (sizes[largest] or 1), noises / (noises[largest] or np.inf))
+    gains = 1 / np.where((shares > 0) & (shares < _OTHER_UNIT), shares, 1)
+    return gains.reshape(-1, *[1] * (pieces[0].ndim - 1)).astype(pieces[0].dtype)
 
 
 def has_background(piece: Array, size: Shape) -> bool:

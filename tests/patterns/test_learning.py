@@ -53,6 +53,14 @@ def test_pictures_and_volumes_of_different_sizes_with_channels_last(shape, size)
     assert ss.operators.ConvDictionary(stacks[0].shape, learned).out_shape == stacks[0].shape
 
 
+def test_a_channel_in_a_small_unit_tells_patterns_apart(rng):
+    atoms = normalised(np.array([[ATOMS[0, 0], ATOMS[0, 1]], [ATOMS[0, 0], -ATOMS[0, 1]]]))
+    events = rng.random((2, 1, 8000)) < 0.008
+    record, units = signal.fftconvolve(events, atoms, axes=2).sum(axis=0), [[1e3], [1e-3]]
+    learned = learn(rng.normal(record, 0.02) * units)
+    assert worst_match(atoms, normalised(learned.atoms / units)) > 0.99
+
+
 def spoiled(trouble, rng):
     record = RECORD.copy()
     if trouble == "drift":

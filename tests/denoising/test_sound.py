@@ -110,7 +110,7 @@ def test_deblurring_takes_the_sparser_frame():
 
 def test_drumbeats_are_no_filtered_noise(rng):
     hiss = signal.lfilter(*signal.butter(4, 0.3), rng.normal(size=40_000))
-    beats = hiss * np.where(np.arange(hiss.size) % 8000 < 900, 0.1, 1)
+    beats = hiss * np.exp(-(np.arange(hiss.size) % 8000) / 6000)
     clean = beats + 4 * np.sin(0.02 * np.arange(hiss.size))
     assert np.std(ss.denoise(clean) - clean) < 0.2 * hiss.std()
 
@@ -132,3 +132,14 @@ def test_a_signal_like_noise_loses_no_more_than_its_quietest_band_holds(rng):
 def test_hiss_behind_an_antialiasing_filter_is_still_removed(rng):
     hiss = signal.sosfiltfilt(signal.butter(8, 0.85, output="sos"), rng.normal(0, 0.2, len(T)))
     assert np.std(ss.denoise(CHIRP[:3000] + hiss[:3000]) - CHIRP[:3000]) < 0.12
+
+
+@pytest.mark.parametrize("quiet", ["fade", "dither"])
+@pytest.mark.parametrize("response", [([1], [1, -0.8]), signal.butter(4, 0.4)])
+def test_coloured_hiss_is_removed_beside_a_quiet_part(response, quiet, rng):
+    t = np.arange(48_000) / 16_000
+    tune = 40 * np.sin(4 * np.pi * t) ** 2 * np.sin(np.outer(t, [1900, 3300, 5200])).sum(axis=1)
+    hiss = signal.lfilter(*response, rng.normal(size=len(t)))
+    volume = {"fade": np.minimum(1, 2 * t[::-1]), "dither": np.where(t < 0.4, 0.002, 1)}
+    result = ss.denoise(volume[quiet] * (tune + 3 * hiss / hiss.std()))
+    assert np.std((result - tune)[10_000:38_000]) < 0.65 * 3

@@ -19,6 +19,7 @@ SURE = 1.5  # the logarithm of the odds
 _DRAWN = 0.8  # the share of samples that repeat their neighbour, above which there is no noise
 _NEARLY_ALL = 0.7  # of the data's variance
 _FIFTH = -math.log(0.8)  # of its mean: the power that noise stays under for a fifth of the time
+_STEADY = 0.1  # the mean by which the logarithms of levels may exceed the usual one
 _LEAST_SPREAD = 0.12  # of the logarithms of a map
 
 
@@ -130,8 +131,12 @@ def _may_be_the_scene(seen: Measured) -> bool:
     # A signal's noise is steady, and is all that is left of each frequency in its pauses.
     bands = np.exp(seen.reading.spectrum[2:])
     floors = np.median(seen.found.energies(FLOORS)[usable], axis=0)[2:] / _FIFTH
-    excess = np.average(np.log(floors / level / bands), weights=bands * np.diff(EDGES)[2:])
-    return is_all or seen.follows_place or bool(excess > math.log(3))
+    weights = bands * np.diff(EDGES)[2:]
+    excess = np.quantile(floors / level / bands, 0.4, weights=weights, method="inverted_cdf")
+    # It may fade or drop out, but what swells above its usual level is a sound.
+    levels = seen.reading.levels[usable]
+    swell = np.maximum(levels - np.quantile(levels, 0.4), 0).mean() * seen.follows_place
+    return is_all or bool(excess > 3 or swell > _STEADY)
 
 
 def _typical(levels: Array, usable: Array) -> float:

@@ -1,7 +1,4 @@
-"""Run a prior, which expects unit white noise, on data whose noise is the same everywhere.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""Run a prior, which expects unit white noise, on data whose noise is the same everywhere."""
 
 import numpy as np
 from scipy import fft

@@ -1,7 +1,4 @@
-"""Which channels show the same scene. Filtering others together would make them alike.
-
-The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
-"""
+"""Which channels show the same scene. Filtering others together would make them alike."""
 
 import numpy as np
 

@@ -1,7 +1,4 @@
-"""Everything that is done to one block, in order.
-
-The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
-"""
+"""Everything that is done to one block, in order."""
 
 from dataclasses import dataclass
 

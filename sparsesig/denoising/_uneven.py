@@ -3,8 +3,6 @@
 Around a first estimate, the residuals are divided by their own deviations, and added to that
 estimate in a scale where its detail has the same units. This is Fisher scoring with the prior in
 the place of the linear fit, and it needs only the noise's variance, not its distribution.
-
-The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
 """
 
 import math

@@ -74,7 +74,9 @@ def estimate_noise(
     """
     opened = Data(data, channel_axis, time_axis)
     with listening(lambda finding: None):  # their advice names the arguments of a task
-        return noise_in(Data(data, channel_axis) if is_kymograph(opened) else opened)
+        model = noise_in(Data(data, channel_axis) if is_kymograph(opened) else opened)
+    _logger.info("estimated the noise: %s", model)
+    return model
 
 
 def is_kymograph(data: Data) -> bool:
@@ -91,8 +93,5 @@ def noise_in(data: Data, *, white: bool = False, between: bool = True) -> NoiseM
     maps = data.samples_all and not is_mosaic()
     if data.is_film:
         maps &= len(data.frame_shape) > 1  # signals are laid end to end
-        model = fit_film_noise(data, white=white, between=between and not white, maps=maps)
-    else:
-        model = fit_noise(data.sample, data.layout, white=white, maps=maps)
-    _logger.info("estimated the noise: %s", model)
-    return model
+        return fit_film_noise(data, white=white, between=between and not white, maps=maps)
+    return fit_noise(data.sample, data.layout, white=white, maps=maps)

@@ -25,7 +25,7 @@ def planned_noise(
 
 def reported(model: NoiseModel) -> NoiseModel:
     done = f"it is taken to have {described(model)}"
-    report("noise", "the noise was measured in the data", done, sigma=model.sigma)
+    report("noise", "the noise was estimated from the data", done, sigma=model.sigma)
     return model
 
 

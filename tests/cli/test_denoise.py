@@ -32,9 +32,8 @@ def test_colours_are_filtered_as_in_python_and_alpha_is_not(run, rng):
     np.testing.assert_allclose(result[..., :3], expected, atol=0.51)
     np.testing.assert_array_equal(result[..., 3], pixels[..., 3], strict=True)
     assert status == 0
-    assert (
-        f"a.png: estimated the noise: {ss.estimate_noise(pixels[..., :3], channel_axis=-1)}" in out
-    )
+    sigma = ss.estimate_noise(pixels[..., :3], channel_axis=-1).sigma
+    assert f"estimated from the data, so it is taken to have {sigma=:.4g}" in out
 
 
 def test_time_points_and_channels_are_not_depth(run, rng):

@@ -20,7 +20,7 @@ def test_deblurring_matches_python_and_estimates_the_noise(run, rng):
     np.save("a.npy", blurred)
     status, out, errors = run("deblur a.npy -o b.npy --psf psf.png")
     assert (status, errors) == (0, [])
-    assert "estimated the noise" in out
+    assert "the noise was estimated" in out
     np.testing.assert_allclose(np.load("b.npy"), ss.deblur(blurred, psf), atol=1e-3)
     assert np.std(np.load("b.npy") - SCENE) < 0.6 * np.std(blurred - SCENE)
 
@@ -146,7 +146,7 @@ def test_inpainting_says_when_nothing_is_missing_and_can_denoise(run, rng):
     status, _, (warning,) = run("inpaint a.npy -o b.npy")
     assert (status, "with --missing" in warning) == (0, True)
     np.testing.assert_array_equal(np.load("b.npy"), noisy)
-    assert "estimated the noise" in run("inpaint a.npy -o c.npy --sigma auto").out
+    assert "the noise was estimated" in run("inpaint a.npy -o c.npy --sigma auto").out
     assert np.std(np.load("c.npy") - SCENE) < 8
 
 

@@ -1,7 +1,4 @@
-"""The noise in arbitrary measurements, from how well some of them predict the others.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""The noise in arbitrary measurements, from how well some of them predict the others."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -1,9 +1,4 @@
-"""The noise in a camera's colour mosaic.
-
-The constants are judgements, made with the data of ``examples/benchmarks/instruments.py`` in view.
-"""
-
-import logging
+"""The noise in a camera's colour mosaic."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,8 +7,6 @@ from ..._core.arrays import Array
 from ..._core.channels import Layout
 from .._model import NoiseModel, replaced, typical_variances
 from .coarse import above_darkness, coarse_noise
-
-_logger = logging.getLogger(__name__)
 
 _CELLS = 3  # along the side of a patch
 _MOST_PATCHES = 40_000
@@ -36,7 +29,6 @@ def mosaic_noise(raw: Array) -> NoiseModel:
     model = coarse_noise(planes, Layout(0, False))
     if min(rows, columns) > _CELLS and np.all(typical_variances(model) > 0):
         model = above_darkness(_refitted(planes, model), planes)
-    _logger.info("estimated the noise of the mosaic: %s", model)
     return model
 
 

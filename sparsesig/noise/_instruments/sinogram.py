@@ -1,7 +1,4 @@
-"""The error of line integrals in tomography, read off the sinogram itself.
-
-The constants are judgements, made with the data of ``examples/benchmarks/instruments.py`` in view.
-"""
+"""The error of line integrals in tomography, read off the sinogram itself."""
 
 from typing import NamedTuple
 

@@ -1,7 +1,4 @@
-"""The noise of one channel: the fitted reading of its cells, bounded, as a curve and a map.
-
-The thresholds are judgements, tried on simulated and real captures.
-"""
+"""The noise of one channel: the fitted reading of its cells, bounded, as a curve and a map."""
 
 import math
 from typing import NamedTuple

@@ -1,7 +1,7 @@
 """The noise of a film: what changes from frame to frame, and how long it stays.
 
 The difference of two steadied frames has a frame's noise without the texture that repeats, and is
-read like any picture. The shares are judgements, tried on ``examples/benchmarks/films.py``.
+read like any picture.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,4 @@
-"""The values at which data was clipped.
-
-The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
-"""
+"""The values at which data was clipped."""
 
 import math
 

@@ -1,7 +1,4 @@
-"""Offsets that whole rows or columns share, as detectors with an amplifier for each leave.
-
-The thresholds are judgements, tried on ``examples/benchmarks/robustness.py`` and on real captures.
-"""
+"""Offsets that whole rows or columns share, as detectors with an amplifier for each leave."""
 
 import numpy as np
 

@@ -271,3 +271,19 @@ def test_a_saved_plan_gives_the_bits_of_the_call(rng, tmp_path, kind):
 def test_bad_input_is_refused_by_name(call, word):
     with pytest.raises((ValueError, TypeError), match=word):
         call()
+
+
+@pytest.mark.parametrize(("height", "rounding"), [(15, 0.01), (-100, 3), (3000, 0.01)])
+def test_a_jump_of_the_baseline_is_no_peak(height, rounding, rng):
+    baseline = AXIS / 20 + height * special.ndtr((AXIS - 370.4) / rounding)
+    run = rng.normal(baseline + [100, 60, 200] @ gaussians([90, 200, 600], [6, 8, 7]))
+    found = by_position(ss.find_spikes(run, Lines(AXIS)))
+    assert_allclose(found.amplitudes, [100, 60, 200], atol=2)
+    assert np.median(np.abs(found.background - baseline)) < 0.5
+
+
+def test_a_curved_trend_is_no_tone(rng):
+    trend = 5 * (AXIS / 700 - 0.3) ** 2
+    found = ss.find_spikes(rng.normal(trend + np.sin(0.7 * AXIS), 0.1), Sinusoids(AXIS))
+    assert_allclose(found.positions, [[0.7 / (2 * np.pi)]], atol=1e-4)
+    assert_allclose(found.background, trend, atol=0.05)

@@ -10,11 +10,12 @@ import numpy as np
 from ..._core.arrays import Array, in_precision_of
 from ..._core.progress import progress_bar
 from ...noise import NoiseModel
-from .._models import PSF, DampedSinusoids, Lines, Model
+from .._models import PSF, DampedSinusoids, Lines, Model, Sinusoids
 from .._models._profile import profile_areas
 from .._result import Certificate, Spikes
 from .._samples import has_smooth_atoms, variances, without_defects
 from .._settings import Settings
+from ._jumps import without_jumps
 from ._lasso import lasso_passes
 from ._lines import LineShapes
 from ._pursuit import Pursuit, Round
@@ -25,18 +26,21 @@ _UNRESOLVED = 3.0  # standard errors
 
 def pursued(
     channels: Array, model: Model, settings: Settings, progress: bool = False
-) -> tuple[Pursuit, Round, int]:
-    """The pursuit of (channels, *shape), with its last round and their number."""
+) -> tuple[Pursuit, Round, int, Array]:
+    """The pursuit of (channels, *shape), its last round, their number, and the baseline's jumps."""
     if isinstance(model, Lines):
         assert settings.shape is not None
         shapes: Shapes = LineShapes(model, settings.shape, settings.background)
     else:
         shapes = Shapes(model, channels.dtype.kind == "c", settings.background)
     shapes.misfit = settings.misfit
+    data, jumps = shapes.as_reals(without_defects(channels, model, settings)), np.zeros(1)
+    if isinstance(model, Lines) and settings.background:
+        data, jumps = without_jumps(data)
     pursuit = Pursuit(
         shapes,
-        shapes.as_reals(without_defects(channels, model, settings)),
-        None if settings.noise is None else partial(_variances, shapes, settings.noise),
+        data,
+        None if settings.noise is None else partial(_variances, shapes, settings.noise, jumps),
         settings.lam if settings.debias else None,
         # Where atoms are not smooth, only a fit can tell what is an outlier.
         is_robust=settings.outliers is not False and not has_smooth_atoms(model),
@@ -47,12 +51,12 @@ def pursued(
                 break
             bar.update()
     pursuit.drop_guesses()
-    return pursuit, last, count
+    return pursuit, last, count, jumps
 
 
-def _variances(shapes: Shapes, noise: NoiseModel, means: Array) -> Array:
+def _variances(shapes: Shapes, noise: NoiseModel, jumps: Array, means: Array) -> Array:
     """Of each real sample. Channels that are alike share a row."""
-    found = variances(noise, shapes.as_frames(means).real, shapes.typical_atom)
+    found = variances(noise, shapes.as_frames(means + jumps).real, shapes.typical_atom)
     if found[0].size > 1:
         found = np.broadcast_to(found, (len(found), *shapes.model.shape))
         found = shapes.as_reals(found * (1 + 1j) if shapes.is_complex else found)
@@ -62,7 +66,7 @@ def _variances(shapes: Shapes, noise: NoiseModel, means: Array) -> Array:
 def solve_record(frame: Array, model: Model, settings: Settings, progress: bool) -> Spikes:
     """A frame with channels has them first."""
     channels = frame.reshape(-1, *model.shape)
-    pursuit, last, n_iter = pursued(channels, model, settings, progress)
+    pursuit, last, n_iter, jumps = pursued(channels, model, settings, progress)
     shapes, peaks, variance = pursuit.shapes, pursuit.peaks, float(np.median(pursuit.variance))
     lam = settings.lam or math.sqrt(pursuit.price * shapes.energy * variance)
     if settings.debias:
@@ -71,11 +75,10 @@ def solve_record(frame: Array, model: Model, settings: Settings, progress: bool)
             float(np.vdot(dual, pursuit.residual) + len(peaks) * pursuit.price * variance) / 2
         )
         dual = dual + lam * _precertificate(pursuit)
-        if isinstance(model, Lines) and settings.background:
-            # A slope that has no apex within the record is no peak.
-            is_slope = np.isin(peaks["coordinates"][:, 0], model.bounds)
-            pursuit.render(peaks[is_slope], 1, background)
-            peaks = peaks[~is_slope]
+        if settings.background:
+            is_trend = _is_trend(shapes, peaks["coordinates"])
+            pursuit.render(peaks[is_trend], 1, background)
+            peaks = peaks[~is_trend]
         proof = Certificate(dual, math.sqrt(last.highest), objective, float(not last.is_settled))
         converged = last.is_settled
     else:
@@ -109,7 +112,7 @@ def solve_record(frame: Array, model: Model, settings: Settings, progress: bool)
     return Spikes(
         **rows,
         frames=np.zeros(len(peaks), np.int64),
-        background=like_data(background),
+        background=like_data(background + jumps),
         lam=lam,
         sigma=settings.quoted(level, float(np.median(pursuit.data))),
         converged=converged,
@@ -121,6 +124,15 @@ def solve_record(frame: Array, model: Model, settings: Settings, progress: bool)
         _dual=like_data(proof.dual / lam),
         _probe=shapes.typical_model,
     )
+
+
+def _is_trend(shapes: Shapes, coordinates: Array) -> Array:
+    """A slope without an apex in the record is no peak, and half a cycle is no tone."""
+    if isinstance(model := shapes.model, Lines):
+        return np.isin(coordinates[:, 0], model.bounds)
+    if isinstance(model, Sinusoids):
+        return shapes.distances(coordinates, np.zeros((1, 1))) < 1
+    return np.zeros(len(coordinates), bool)
 
 
 def _precertificate(pursuit: Pursuit) -> Array:

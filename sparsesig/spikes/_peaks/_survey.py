@@ -19,6 +19,7 @@ from .._models._profile import profiles
 from .._samples import CLEAR, noise_floor, typical_misfit, variances, without_defects
 from .._settings import Settings, Typical
 from ._frame import pursued
+from ._jumps import without_jumps
 from ._lines import (
     HAT_SHARE,
     LOUD,
@@ -160,7 +161,8 @@ def _own_fits(frames: Array, model: Lines, settings: Settings) -> Iterator[Pursu
         known = without_defects(frame, model, settings, smooth=False)
         noise = np.broadcast_to(variances(settings.noise, np.nan_to_num(known)), known.shape)
         noise = np.maximum(noise[:, order], noise_floor(known) ** 2)
-        places, samples = _clearest(known[:, order].astype(float), noise, model.nonnegative)
+        level = without_jumps(known[:, order])[0] if settings.background else known[:, order]
+        places, samples = _clearest(level.astype(float), noise, model.nonnegative)
         reach, is_open = math.ceil(_STRETCH * samples), np.ones(len(places), bool)
         if len(axis) < 4 * reach or has_maps(settings.noise):
             reach = len(axis)

@@ -190,6 +190,15 @@ def test_a_spacing_adds_columns_in_micrometres(rng):
     assert row["length_um"] == pytest.approx(row["width_um"]) == 2 * row["width"]
 
 
+def test_a_few_bright_spots_do_not_hide_many_dim_nuclei(rng):
+    rows, columns = np.indices((280, 280))
+    cells = rows // 35 * 8 + columns // 35
+    distances = np.hypot(rows % 35 - 17, columns % 35 - 17)
+    is_dividing = np.isin(cells, [9, 13, 30, 42, 53])
+    light = np.where(is_dividing, 180 * np.exp(-(distances**2) / 40), 12.0 * (distances < 11))
+    assert len(ss.detect(rng.normal(ndimage.gaussian_filter(light, 1), 0.5))) == 64
+
+
 def test_dark_objects_are_pointed_out_and_then_counted(rng):
     discs = np.hypot(ROWS % 40 - 20, COLUMNS % 40 - 20) < 7
     image = rng.normal(200 + COLUMNS / 2 - 80 * ndimage.gaussian_filter(1.0 * discs, 1), 2)

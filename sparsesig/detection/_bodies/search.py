@@ -80,10 +80,17 @@ def least_height(images: list[Array], radii: Array, noise: float, chance: float 
     responses = np.concatenate([peaks(blobness(image, stds), stds, floor)[1] for image in images])
     if not len(responses):
         return floor / BLOB_GAIN
-    # Blobs count by their height, so that faint clutter does not, but no few may outweigh the rest.
-    weights = np.minimum(responses, np.sort(responses)[-5:][0])
+    weights = levelled(responses)  # blobs count by their height, so that faint clutter does not
     typical = float(weighted_median(responses[:, None], weights)[0])
     return max(floor, _FAINTEST * typical) / BLOB_GAIN
+
+
+def levelled(weights: Array) -> Array:
+    """With the highest few lowered to the next, so that they cannot outweigh all the others."""
+    if not len(ranked := np.sort(weights)):
+        return weights
+    few = max(5, int(np.count_nonzero(ranked > _FAINTEST * ranked[-5:][0])) // 6)
+    return np.minimum(weights, ranked[-few:][0])
 
 
 def find_bodies(

@@ -11,16 +11,17 @@ from ..._core.findings import report
 from ..._core.imaging.coarse import blur_gain, blurred
 from ..._core.imaging.significance import threshold_map
 from ..._core.warnings import ModelWarning
-from .._atoms import HALF_WIDTH, Atoms, bodies, gaussians, spots
+from .._atoms import Atoms
 from .._bodies.blobs import blobness
 from .._bodies.outlines import Outlines, evidence_for, settled
 from .._bodies.rays import profiles, quantile
-from .._bodies.search import BLOB_GAIN, Bodies, blob_stds, find_bodies, least_height
+from .._bodies.search import BLOB_GAIN, Bodies, blob_stds, find_bodies, least_height, levelled
 from .._measuring.photometry import weighted_median
 from .._measuring.regions import partition
 from .._measuring.rows import at
 from .._scene import Patch
-from .scales import Blobs, Window, blobs_of, chance_level, evidence, ladder_for
+from .._shapes import HALF_WIDTH, bodies, gaussians, spots
+from .scales import Blobs, Window, blobs_of, chance_level, chosen_scale, evidence, ladder_for
 from .spot_shape import spot_covariance
 
 _MOST_MEASURED = 80
@@ -32,6 +33,7 @@ _FEWEST_BODIES = 5
 _SMALLEST_BODY = 2.5  # its radius in pixels
 _HARMLESS = 0.2  # a threshold under this share of the bodies' height is not of their making
 _FEWEST_LOWER = 12
+_DIMMEST = 30  # how much lower than the highest body the others of a crowd may be
 _FAR = 1.8  # times the surround of a body
 _CROWD_SHARE = 0.3  # of the decoys' height: they are the gaps between the higher objects
 _OUTVOTED = 3.0  # the ratio at which the evidence for bright or for dark objects prevails
@@ -62,7 +64,7 @@ def surveyed_atoms(patches: list[Patch], ndim: int) -> Atoms:
         atoms = gaussians(spot_covariance(images, kind.centres, kind.radii)[None], is_elastic=True)
     if kind and kind.seem_dark and not patches[0].view.dark:
         seen = "the objects seem darker than their background"
-        advice = "pass dark=True (--dark) to count the dark ones, or give atoms for the bright ones"
+        advice = "pass dark=True to count the dark ones, or give atoms for the bright ones"
         done = "only what is bright among them is counted"
         report("objects", seen, done, advice=advice, warning=ModelWarning)
     if kind and kind.votes:
@@ -105,6 +107,9 @@ def _chance(bright: Bodies, dark: Bodies, least: float, tail: float, shape: Shap
     merits, decoys = (least * found.scores * found.support**2 for found in (bright, dark))
     if merits @ merits <= _OUTVOTED * decoys @ decoys:
         return tail
+    if np.sum(merits > merits.max() / _DIMMEST) >= _FEWEST_LOWER:
+        # A few bright bodies, and the deep gaps beside them, say nothing of all the others.
+        merits, decoys = levelled(merits), levelled(decoys)
     if tail < _HARMLESS * (typical := weighted_median(bright.heights, merits**2)):
         return tail
     # Far from the high bodies there may be fainter ones, or else only what chance does.
@@ -135,7 +140,7 @@ def _at_aspect(sample: list[Window], aspect: Array) -> _Kind:
     (votes, are_clear), dark_votes = evidence(bright, dark), np.prod(evidence(dark, bright), axis=0)
     guesses, votes = np.array([own.votes().sum() for own in bright]), votes * are_clear
     seem_dark = bool(dark_votes.max() > _OUTVOTED * guesses.max())
-    index = np.argmax(votes if votes.any() else guesses)
+    index = chosen_scale(votes, bright, dark) if votes.any() else np.argmax(guesses)
     blobs = bright[index].take(np.argsort(-bright[index].heights, kind="stable")[:_MOST_MEASURED])
     if not len(blobs.heights):
         return _Kind(blobs, 0.0, seem_dark, blobs.positions, np.zeros(0), False)

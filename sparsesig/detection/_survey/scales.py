@@ -22,6 +22,7 @@ _SIGNIFICANT = 5.0  # deviations of white noise
 _MOST_BLOBS = 300  # of one scale, in one window
 _SIZE_BIAS = 0.4  # for each axis
 _TEXTURE_VOTE, _LONE_VOTE, _SATURATED = 0.1, 0.06, 0.0025
+_DIMMEST, _CROWD = 20, 3  # how much dimmer, and how many times as many, those larger ones are
 _MARGIN = 1.5  # over the second deepest decoy
 _LEVELLING = 4.0  # the rays of a slope fall in their last step by a quarter of their whole fall
 
@@ -105,6 +106,21 @@ def evidence(blobs: list[Blobs], decoys: list[Blobs]) -> tuple[Array, Array]:
             own.heights > chance_level(own.heights, decoys[index].heights, near)
         )
     return pooled, are_clear
+
+
+def chosen_scale(votes: Array, blobs: list[Blobs], decoys: list[Blobs]) -> int:
+    """That with most votes, unless a few bright objects cast them among many that are larger."""
+    index = int(np.argmax(votes))
+    if not len(heights := blobs[index].heights):
+        return index
+    own, least = blobs[index].votes(), np.sort(heights)[-3:][0] / _DIMMEST
+    voters = own.sum() ** 2 / (own @ own)
+    crowds = [
+        (votes[k] > 0) * (np.sum(blobs[k].heights > least) - np.sum(decoys[k].heights > least))
+        for k in range(index, min(index + 3, len(blobs)))
+    ]
+    is_outnumbered = max(crowds) > max(_CROWD * voters, 2 * crowds[0], 12)
+    return index + int(np.argmax(crowds)) if is_outnumbered else index
 
 
 def _votes(blobs: list[Blobs]) -> Array:

@@ -18,10 +18,10 @@ from ..._core.imaging.significance import (
     response_spread,
     threshold_map,
 )
-from .._atoms import HALF_WIDTH
 from .._measuring.photometry import fitted_fluxes, region_fluxes
 from .._measuring.rows import Rows, Table, at
 from .._scene import Patch
+from .._shapes import HALF_WIDTH
 from .._terrain import hills, on_ridges
 from .coding import coded
 from .matched import THRESHOLD, Filters, Objects, rendered

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from ..._core.arrays import Array
-from .._atoms import HALF_WIDTH, gaussians
 from .._bodies.search import find_bodies
 from .._measuring.photometry import placed_atoms, region_fluxes
 from .._measuring.regions import partition
 from .._measuring.rows import Rows, at
 from .._scene import Patch
+from .._shapes import HALF_WIDTH, gaussians
 from .matched import Filters, Objects
 
 # Over the median spot's: far more if the user has said what the objects look like.

@@ -128,11 +128,18 @@ class Answer(_Residuals):
 
         if self._ringing.max() < 2 * _RINGING_IF_SHARP:
             return None
-        if (sharp := too_sharp(self.term, self.frame)) is None:
+        window = _WINDOWS[self._ringing.ndim] ** self._ringing.ndim
+        # The search for outliers may have taken the lines of a sharp subject for defects.
+        labels = ndimage.label(in_any_channel(self.frame.seen(self.term.outliers)))[0]
+        wide = (labels > 0) & (np.bincount(labels.ravel()) > window)[labels]
+        wide = self.frame.around(wide, 4) if wide.any() else wide
+        unexplained = too_sharp(self.term, self.frame)
+        if not (sharp := wide if unexplained is None else wide | unexplained).any():
             return None
-        labels, least = ndimage.label(sharp)[0], _LEAST_PLACE * _WINDOWS[sharp.ndim] ** sharp.ndim
+        labels, least = ndimage.label(sharp)[0], _LEAST_PLACE * window
         sizes, sums = (np.bincount(labels.ravel(), w) for w in (None, self._ringing.ravel()))
         rings = sums > _RINGING_IF_SHARP * np.maximum(sizes, least)
+        rings[labels[wide & (self._ringing > _RINGING[0])]] = True
         rings[0] = False
         return rings[labels] if rings.any() else None
 

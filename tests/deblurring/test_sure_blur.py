@@ -187,3 +187,11 @@ def test_stars_that_the_general_prior_predicts_as_well_get_no_rings(rng):
         field[*rng.integers(8, 88, (2, 15))] += 1e5 * 10 ** rng.uniform(-1.5, 0, 15)
     captures = [rng.normal(ndimage.convolve(field, psf), 2) for field in stars]
     assert ss.deblur(captures[1], psf).min() > 17
+
+
+def test_the_lines_of_a_sharp_subject_are_not_taken_for_defects():
+    rng, scene = np.random.default_rng(1), data.brick()[:128, :128] * 1.0
+    rows, columns = np.indices(scene.shape)
+    soft = rng.normal(ndimage.convolve(scene, disc_psf(3.5)), 1)
+    y = np.where(np.hypot(rows - 50, columns - 60) < 30, rng.normal(scene, 1), soft)
+    assert error(ss.deblur(y, disc_psf(3.5)), scene) < 0.6 * error(y, scene)

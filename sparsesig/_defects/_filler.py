@@ -15,7 +15,7 @@ _REMOTE = 10.0  # times the range of all other values
 _ABSURD = 1e6  # no hot pixel is that remote
 _SHORTEST_RUN = 8
 _CHANCE = 1e-3  # that noise makes one such run anywhere
-_SHORT_SHORE = 8
+_SHORT_SHORE = 8  # a shore is the samples just outside a region
 _MANY_RUNS = 0.08  # of the samples
 _DEPTH = 3  # samples of the shore, counted outward
 _MOST_GROWTH, _LEAST_WINGS = 0.15, 0.06  # of the step, from one sample of the shore to the next
@@ -99,7 +99,7 @@ def _abrupt(image: Array, runs: Array, may_be_lettering: bool = False) -> Array 
     values, counts = np.unique(scene, return_counts=True)
     if len(values) < 3:
         return False
-    # Where clipped noise has the same value, it is no tip.
+    # A region must not grow into clipped noise that has its value.
     common = values[counts > 0.02 * len(scene)]
     _add_tips(regions, image, axes, common)
     if may_be_lettering:  # a shore that leads to the next stroke says nothing
@@ -181,11 +181,11 @@ def _verdicts(regions: Array, image: Array, levels: Array, values: Array) -> tup
     # Whole counts and flat blocks of a JPEG differ from their surroundings by a step or two.
     least = 2.5 * np.diff(values.astype(float)).min()
     stands_apart = (mean(distances[0]) > least) & (mean(distances[1] == 0) < 0.25)
-    # Noise turns back, and the blurred edge of a drawing goes on.
+    # Steps of noise change their sign, and those on the blurred edge of a drawing do not.
     steps = np.diff(shores.astype(float))
     is_noisy = mean(steps[:, 0] * steps[:, 1] < 0) > 0.2
     is_noisy &= mean(np.abs(steps[:, 0] - steps[:, 1])) > least
-    # A short shore cannot show how it is met. Then it is enough that noise sets in.
+    # A short shore is too little to show a trend, so there it is enough that it is noisy.
     leeway = np.where(may_be_clipped, -1, is_noisy & (counts < _SHORT_SHORE))
 
     is_bright = is_highest & (mean(shores[:, 0]) > np.quantile(values, 0.75))

@@ -100,7 +100,7 @@ def checked(
         return job.psfs, 0.0
     variances = np.broadcast_to(noise.variance(np.nan_to_num(y)), y.shape)
     psfs = _narrowest_in(block, job.psfs)
-    # One channel speaks for all. One that is mostly flat, such as alpha, may have seen no lens.
+    # A shared PSF is checked on the channel with most detail. A flat one may have seen no lens.
     spreads = [np.nanstd(channel) * np.mean(np.abs(np.diff(channel)) > 0) ** 2 for channel in y]
     channels = range(len(y)) if len(psfs) > 1 else [int(np.argmax(spreads))]
     verdicts, ratio = [], 0.0

@@ -1,7 +1,4 @@
-"""Measuring a PSF from the images of points, such as beads or stars.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""Measuring a PSF from the images of points, such as beads or stars."""
 
 import logging
 import math

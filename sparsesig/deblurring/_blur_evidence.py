@@ -11,7 +11,7 @@ captures.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, linalg, ndimage, optimize, special
+from scipy import fft, linalg, ndimage, special
 
 from .._core.arrays import Array
 from ._kernel_fit import laplacian_spectrum, transfer_function
@@ -62,6 +62,7 @@ class Spectrum:
 
     def likeliest_radius(self, largest: float) -> float:
         """Of a disc."""
+        from scipy import optimize
 
         def against(radius: float) -> float:
             return -max(self.evidence(disc_psf(radius)), -1e9)
@@ -94,6 +95,8 @@ class Spectrum:
 
     def _fit(self, gains: Array, n_terms: int) -> _SpectrumFit:
         """Fisher scoring of ``gains * exp(scene's terms) + exp(noise's terms)``."""
+        from scipy import optimize
+
         terms = self._terms[:n_terms]
         noise_terms = np.stack([np.ones(len(self)), terms[1]])
         weights = np.zeros(n_terms + 2)

@@ -1,7 +1,4 @@
-"""The operator of a block's blur, and where the block lies in its unknown and its output.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""The operator of a block's blur, and where the block lies in its unknown and its output."""
 
 from typing import NamedTuple
 

@@ -9,9 +9,9 @@ from .._core.arrays import Array
 from .._core.imaging.samples import thinned
 from ..reconstruction._internal import DataTerm, robust_fit
 
-_SIGNIFICANT, _RESOLUTION = 4.0, 0.012  # in noise levels, and of the way to the other extreme
+_SIGNIFICANT, _RESOLUTION = 4.0, 0.012  # the least kink, in noise levels and of the data's range
 _LEAST_FLAT = 0.01  # of the samples
-_KINKED = 0.1  # the share of a rim
+_KINKED = 0.1  # a region with kinks on more than this share of its rim was clipped
 _OUTSHINING = 6.0  # times the scene's own range
 _MOST_BRIGHT = 0.2  # a larger share is the scene itself
 

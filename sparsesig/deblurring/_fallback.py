@@ -25,9 +25,10 @@ _NOISE_ALLOWED = 2.5  # times its variance
 # Energies over that of the data's detail: where the answer begins to give way, and where it has.
 _UNEXPLAINED = 0.2, 0.5
 _RINGING = 120.0, 300.0
-# On average over a place that a quick fit leaves unexplained; and the least of those, in windows.
-_RINGING_IF_SHARP, _LEAST_PLACE = 12.0, 6
-# In variances of the noise: the detail of data that is flat, and the ringing that it may be given.
+_RINGING_IF_SHARP = 12.0  # the same, on average over a place that a quick fit leaves unexplained
+_LEAST_PLACE = 6  # windows; a smaller place must ring as much in all as one of this size
+# In variances of the noise: data with less detail than the first is flat, and the second is where
+# ringing in flat data begins to give way, and where it has.
 _FLAT, _RINGING_IF_FLAT = 1.5, (3.0, 9.0)
 
 

@@ -1,7 +1,4 @@
-"""A PSF as users have it: checked, rid of its pedestal, and scaled to a sum of 1.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""A PSF as users have it: checked, rid of its pedestal, and scaled to a sum of 1."""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -10,6 +10,7 @@ The constants were chosen on ``examples/benchmarks/psf_errors.py``.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,10 +30,11 @@ _USUAL_REVERSAL = {1: 0.03, 2: 0.022, 3: 0.022}
 _UNTRIED = 0.35  # times that, where a trial would mean nothing
 _NO_DOUBT = -0.5
 _NARROWER = 0.87  # the rival that the spectrum is asked about
-# The spectrum's evidence for that rival raises or lowers ringing by up to this factor, by a tanh.
-_MOST_SUSPICION, _NATS = 4.5, 30.0
-_DECISIVE = -62.0  # nats that spare the trial; some may come from the scene's own softness
-_GROSS_MISFIT = {1: 1.0, 2: 0.09, 3: 3.0}  # the model of a scene's spectrum fits volumes less well
+# Its evidence for that rival, in nats, multiplies ringing by up to the first. Evidence against
+# divides it, but slowly at first, since a soft scene also speaks for a wider PSF.
+_MOST_SUSPICION, _NATS_FOR, _NATS_AGAINST = 4.5, 30.0, 60.0
+_TOLERABLE_MISFIT = {1: 1.0, 2: 0.06, 3: 3.0}  # the model of a spectrum fits volumes less well
+_NO_RIPPLES = 1.25  # the growth of the total variation; sharpening edges adds none
 _HIDDEN_NOISE = 4  # times the variance
 _LOW_FLOOR = 0.7  # of the variance: the finest noise is weaker, as after resampling
 _DOUBT_PER_WIDTH = 7.0  # how the doubt grows with the logarithm of the PSF's width
@@ -60,6 +62,7 @@ class _Trial(NamedTuple):
     doubt: float
     variance: float
     reversal: float
+    ripples: float
 
 
 @single_threaded_blas()
@@ -76,15 +79,13 @@ def checked_psf(
     stated, variance = variance, _with_hidden_noise(spectrum, psf, variance)
     is_turned = image.ndim > 1 and _is_turned(image, psf, variance)
     psf = np.flip(psf) if is_turned else psf
-    first = _tried(image, spectrum, psf, 1.0, variance, with_trial := not is_hazy(psf))
-    trials = [first]
+    tried = partial(_tried, image, spectrum, psf, variance)
+    trials = [first := tried(1.0, with_trial := not is_hazy(psf))]
     if with_trial and first.doubt > 0 and shows_points(first.variance + variance - stated):
-        trials = [_tried(image, spectrum, psf, 1.0, variance, with_trial := False)]
+        trials = [tried(1.0, with_trial := False)]
     while (last := trials[-1]).doubt > 0 and _price(last.scale) < min(map(_cost, trials)):
         scale = last.scale * float(np.clip(math.exp(-last.doubt / _DOUBT_PER_WIDTH), 0.7, 0.92))
-        trials.append(
-            _tried(image, spectrum, psf, scale * (scale > _NARROWEST), variance, with_trial)
-        )
+        trials.append(tried(scale * (scale > _NARROWEST), with_trial, last.ripples))
     if len(trials) > 1 and last.doubt < 0:  # the doubt ended between the last two
         share = last.doubt / (last.doubt - trials[-2].doubt)
         trials.append(_Trial(*np.add(last, share * np.subtract(trials[-2], last)).tolist()))
@@ -115,32 +116,40 @@ def _tried(
     image: Array,
     spectrum: DataSpectrum,
     psf: Array,
-    scale: float,
     variance: float,
+    scale: float,
     with_trial: bool,
+    ripples: float = 1.0,
 ) -> _Trial:
-    """The doubt is the logarithm of ringing plus misfit, each in units of what is tolerable."""
+    """The doubt is the logarithm of ringing plus misfit, each in units of what is tolerable.
+
+    A regular pattern's spectrum fits no model. So a misfit counts only as far as the trial with
+    the given PSF has `ripples`, from 0 to 1.
+    """
     if scale == 0:
-        return _Trial(0.0, 0.0, 0.0, 0.0)
+        return _Trial(0.0, 0.0, 0.0, 0.0, ripples)
     psf = narrowed(psf, scale) if scale < 1 else psf
     error = spectrum.error(psf, variance)
     allowance = error.variance
     if not allowance and error.floor < _LOW_FLOOR:  # which would hide a small error
         allowance = max(spectrum.error(psf, variance / _HIDDEN_NOISE).variance - variance, 0)
     nats = spectrum.misfit(psf, variance) - spectrum.misfit(narrowed(psf, _NARROWER), variance)
+    lean = math.tanh(nats / _NATS_FOR) if nats > 0 else -((nats / _NATS_AGAINST) ** 2)
+    misfit = error.misfit / _TOLERABLE_MISFIT[image.ndim]
     reversal, ringing = math.nan, _UNTRIED
-    if with_trial and nats > _DECISIVE:
-        reversal = _reversal(image, psf, variance + allowance)
+    if with_trial and (lean > -1 or misfit > 0.5):  # or else the spectrum has settled it
+        reversal, growth = _trial(image, psf, variance + allowance)
         ringing = reversal / _USUAL_REVERSAL[image.ndim]
-    harm = ringing * _MOST_SUSPICION ** math.tanh(nats / _NATS)
-    harm += error.misfit / _GROSS_MISFIT[image.ndim]
-    return _Trial(scale, math.log(max(harm, math.exp(_NO_DOUBT))), allowance, reversal)
+        ripples = min(max(growth - _NO_RIPPLES, 0), 1) if scale == 1 else ripples
+    harm = ringing * _MOST_SUSPICION**lean + misfit * ripples
+    return _Trial(scale, math.log(max(harm, math.exp(_NO_DOUBT))), allowance, reversal, ripples)
 
 
-def _reversal(image: Array, psf: Array, variance: float) -> float:
-    """The slopes of a trial answer that run against those of its blurred self, over the rest.
+def _trial(image: Array, psf: Array, variance: float) -> tuple[float, float]:
+    """The reversal of an answer, and its total variation over the data's.
 
-    That blur is a Gaussian like the PSF, since a PSF with zeros turns fine patterns upside down.
+    The first is the slopes that run against those of its blurred self, over the rest. That blur is
+    a Gaussian like the PSF, since a PSF with zeros turns fine patterns upside down.
     """
     from scipy.ndimage import gaussian_filter
 
@@ -149,7 +158,7 @@ def _reversal(image: Array, psf: Array, variance: float) -> float:
     widths /= max(np.sum(psf**2) * np.prod(2 * np.pi**0.5 * widths), 1) ** (1 / psf.ndim)
     y = _busiest(image, np.clip(24 * widths, *_TRIAL_SIDES[image.ndim]).astype(int))
     if not np.nanmax(y) > np.nanmin(y):
-        return 0.0
+        return 0.0, 1.0
     core = _within(psf, np.maximum(np.array(y.shape) // 4, 1))
     term, frame = blurred_term(y[None], core[None, None, None], Uncertainty(np.asarray(variance)))
     answer = Restoration(NonLocal(fast=True))(term)[:, *frame][0]
@@ -159,7 +168,13 @@ def _reversal(image: Array, psf: Array, variance: float) -> float:
     rims = np.minimum(np.ceil(2 * widths), np.array(y.shape) // 4).astype(int)
     inner = tuple(slice(rim, n - rim) for rim, n in zip(rims, y.shape, strict=True))
     agreement = agreement[inner][~np.isnan(y[inner])]
-    return float(-agreement[agreement < 0].sum() / (agreement[agreement > 0].sum() or math.inf))
+    reversal = -agreement[agreement < 0].sum() / (agreement[agreement > 0].sum() or math.inf)
+    before, after = (_variation(values[inner]) for values in (y, answer + 0 * y))
+    return float(reversal), after / (before or math.inf)
+
+
+def _variation(values: Array) -> float:
+    return float(sum(np.nansum(np.abs(np.diff(values, axis=a))) for a in range(values.ndim)))
 
 
 def _busiest(image: Array, sides: Array) -> Array:

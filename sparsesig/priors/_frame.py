@@ -1,7 +1,4 @@
-"""Sparse coefficients in a wavelet frame.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""Sparse coefficients in a wavelet frame."""
 
 from typing import TYPE_CHECKING
 

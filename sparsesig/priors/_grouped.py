@@ -168,7 +168,9 @@ def _low_rank_passes(noisy: Array) -> Array:
 def _two_passes(noisy: Array, *, is_coarse: bool = False) -> Array:
     """Threshold groups in a fixed transform; then shrink them in the basis that this suggests."""
     searches = _searches(noisy.shape[1:])
-    first, second = (searches.fast, searches.coarse) if is_coarse else searches[:2]
+    first, second = (
+        (searches.fast, searches.coarse) if is_coarse else (searches.first, searches.second)
+    )
     noise = thresholded_noise(Groups(noisy[:1], first), noisy, _HARD_THRESHOLD)
     groups = Groups(noisy[:_GUIDES] - noise[:_GUIDES], second, phase=2)
     blend, pilot = noisy - 0.25 * noise, noisy - 0.85 * noise

@@ -12,7 +12,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from .._core.arrays import Array, Shape
 from .._core.channels import channel_basis, in_any_channel, mix_channels
 from .._core.imaging.gaps import has_hole
-from .._core.stencil import smoothed
 from .._core.threads import single_threaded_blas
 from .._patches.filters import low_rank_noise, steepening
 from .._patches.groups import Groups, Search
@@ -22,7 +21,6 @@ from ._base import Gaps, channel_means, in_noise_units
 _ROUNDS_PER_MATCHING = 3
 _MOSAIC = 0.5  # the least share of samples that a mosaic lacks
 _FAINT = 0.25  # a channel's power of detail, relative to the strongest
-_GUIDE_BLUR = np.array([1.0, 4.0, 1.0])
 _WIDE_GAP = 4  # from here on, patches are larger
 _NARROWEST_WINDOW, _WIDEST_WINDOW = 48, 320
 
@@ -101,7 +99,11 @@ class GroupShrinkage:
 
     def _guide(self, stack: Array) -> Array:
         """Sharp patches match those with the same gaps, which have nothing to teach them."""
-        return smoothed(stack, [_GUIDE_BLUR] * 2) if self._has_gaps else stack
+        if not self._has_gaps:
+            return stack
+        wide = np.pad(stack, [(0, 0), (0, 0), (1, 1), (1, 1)], "edge")
+        wide = wide[..., :-2, :] + 4 * wide[..., 1:-1, :] + wide[..., 2:, :]
+        return (wide[..., :-2] + 4 * wide[..., 1:-1] + wide[..., 2:]) / 36
 
     def _search(self, shape: Shape) -> Search:
         """The fast method's references do not overlap, and have smaller groups from nearer by."""

@@ -1,7 +1,4 @@
-"""Sparse gradients.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""Sparse gradients."""
 
 import logging
 from collections.abc import Callable

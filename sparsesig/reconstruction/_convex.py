@@ -1,7 +1,4 @@
-"""Priors that are convex penalties: a weight from the noise, and a certificate.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""Priors that are convex penalties: a weight from the noise, and a certificate."""
 
 import logging
 import math

@@ -20,7 +20,7 @@ Map = Callable[[Array], Array]
 
 _PLAIN_STEPS = 6
 _PRECONDITIONED_STEPS = 15  # at most; a plain blur takes two or three
-_PRECONDITIONER_FLOOR = 5e-3  # a nearby spectrum is wrong at the borders, most where it is least
+_PRECONDITIONER_FLOOR = 5e-3  # the borders make the smallest eigenvalues of a spectrum inexact
 _LEAST_DAMPING = 1e-5  # relative to the largest eigenvalue; single precision resolves no less
 
 

@@ -1,7 +1,4 @@
-"""All that is known about the measurements, as a weight for each.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""All that is known about the measurements, as a weight for each."""
 
 import copy
 import math
@@ -22,11 +19,11 @@ from ._uncertainty import Uncertainty
 from ._units import Units
 
 _LEAST_VARIANCE = 1e-4  # relative to the mean; no measurement counts for more than this allows
-_LEAST_SHOT_VARIANCE = 0.05  # the same where it hangs on a mean that is only estimated
+_LEAST_SHOT_VARIANCE = 0.05  # the same for shot noise, whose mean is only estimated
 _TRUSTED_SHARE = 0.8  # the few most exact measurements do not set the typical noise
 _OUTLYING = 4.5  # in standard deviations; Gaussian noise gets there once in 150,000 samples
 _SHARP = 0.6  # an image with this flatness is too sharp to tell outliers from detail by a residual
-_SHARP_BLUR = 0.25  # the share of white noise that it lets through; a Gaussian of 0.6 pixels
+_SHARP_BLUR = 0.25  # so is a blur that passes this share of white noise, as a Gaussian of 0.6 px
 _SAMPLE_SIZE = 1 << 15
 _ZERO = np.zeros((), np.float32)
 

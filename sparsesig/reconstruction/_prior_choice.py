@@ -24,7 +24,8 @@ _logger = logging.getLogger(__name__)
 _SOURCE_SIZES = 2.0, 1.0, 0.0
 _MOST_UNKNOWNS = 1 << 17  # in all the windows that are tried, which bounds the cost
 _MOST_BRIGHT = 0.4
-# Of a peak's height, what two more blurs may leave for each axis; less the more there is of them.
+# A peak that keeps this share of its height for each axis, when it is blurred twice more, is no
+# point. The share is lowered by the second number times the share of the window that is bright.
 _BROADEST, _CROWDING = 0.89, 0.35
 _MOST_DARK = 0.05  # of the samples that are clearly bright
 _BRIGHT, _DARK = 6.0, 3.0  # in noise levels: a feature of the data, and a ring below the sky
@@ -50,7 +51,7 @@ def _fields_of_points(terms: Iterable[DataTerm]) -> list[_Field]:
         if _pixels(term) > _MOST_UNKNOWNS or (field := _as_field(term)) is None:
             return []
         fields += [field] * (field.bright_share > 0)
-    # Where the most is bright, a galaxy or a cell is the most likely.
+    # The brightest windows go first, as they are the likeliest to hold a galaxy or a cell.
     fields.sort(key=lambda field: -field.bright_share)
     return fields and fields[: _MOST_UNKNOWNS // _pixels(fields[0].term)]
 

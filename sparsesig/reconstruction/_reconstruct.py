@@ -176,9 +176,8 @@ def reconstruct(
         if noise.outliers is None and (count := int(term.outliers.sum())):
             seen, done = f"{count} measurements contradict all others", "they are left out"
             advice = "pass outliers=True if that is expected, or outliers=False to fit them"
-            warning = (
-                None if term.is_blur or not term.seeks_outliers else DefectWarning
-            )  # a picture shows the user
+            # In a picture, the user can see them for themselves.
+            warning = None if term.is_blur or not term.seeks_outliers else DefectWarning
             report("outliers", seen, done, advice=advice, warning=warning, count=count)
         return restore(term, x0)
 

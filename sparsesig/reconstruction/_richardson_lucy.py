@@ -13,13 +13,13 @@ from .._core.imaging.samples import thinned
 from ._data_term import DataTerm
 from ._outliers.robust_fit import point_response
 
-_DARK = 0.3  # the median of the light over its highest values, if rings would reach below black
+_DARK = 0.3  # with a median under this share of the highest values, rings would reach below black
 _FAINT_CORE = 0.4  # the share of a PSF's light that is above a tenth of its peak
 _BRILLIANT = 300.0  # noise levels
 _ITERATIONS = 80
 _MOST_MOMENTUM = 0.95
 _INERTIA = 0.02  # holds still what the data hardly sees
-_MOST_EXCESS = 100  # over a clipped value; beyond, it pulls back, or momentum would never stop
+_MOST_EXCESS = 100  # times a clipped value; more light is pulled back, or momentum would run away
 _DIM = 1e-6
 
 

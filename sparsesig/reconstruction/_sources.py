@@ -19,7 +19,7 @@ from ..solvers._internal import FISTA, Problem, run
 from ._data_term import DataTerm
 from ._rounds import Round, bounded
 
-_ITERATIONS = 110, 50, 50, 50  # in each pass; what the first leaves unsettled, the next would spare
+_ITERATIONS = 110, 50, 50, 50  # the first pass must converge, as later ones trust its sources
 _SPARED = 10.0  # the significance at which a source's penalty is halved
 _PSF_ERROR = 0.3  # in its wings
 _SKY, _LIGHT_STEPS = 1.5, 15  # in noise levels: fainter samples count as in least squares

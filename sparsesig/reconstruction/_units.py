@@ -1,7 +1,4 @@
-"""The origin and scale of intensity in which the engine works.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""The origin and scale of intensity in which the engine works."""
 
 import numpy as np
 

@@ -1,7 +1,4 @@
-"""Cross-validation with a cheap prior: the noise of any measurements, and a trial of outliers.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""Cross-validation with a cheap prior: the noise of any measurements, and a trial of outliers."""
 
 from collections.abc import Iterator
 
@@ -34,7 +31,7 @@ def screened_if_it_pays(term: DataTerm) -> DataTerm:
     held = held_out_sample(rest.known)
     errors = [_cross_validated(t, held).prediction_error for t in (rest, term)]
     term.is_screened = True
-    # One ray spoils few others, so it is enough that they are predicted no worse without it.
+    # A bad ray of a sinogram spoils few others, so there any gain in predicting them will do.
     return rest if errors[0] < (1 if term.makes_images else _CLEAR_GAIN) * errors[1] else term
 
 

@@ -1,7 +1,4 @@
-"""The sensitivities of receiver coils, from the centre of k-space.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""The sensitivities of receiver coils, from the centre of k-space."""
 
 from functools import reduce
 

@@ -40,7 +40,7 @@ def _from_centres_of_mass(sinogram: Array, geometry: Geometry) -> float | None:
     """The centre of mass of a whole shadow swings about the axis as a sinusoid."""
     from scipy.ndimage import uniform_filter
 
-    # Air counts with a long lever, so its noise is left out and its level taken off.
+    # Air far from the axis would sway a centre of mass, so its noise and level are taken off.
     peaks = uniform_filter(sinogram, (1, 5)).max(axis=0)
     shaded = np.flatnonzero(peaks > peaks.min() + 0.02 * np.ptp(peaks))
     first, last = max(shaded.min(initial=geometry.detectors) - 4, 0), shaded.max(initial=0) + 5

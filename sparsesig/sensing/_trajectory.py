@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, Shape, as_array
 from .._core.checks import ShapeLike, as_shape
+from .._core.findings import report
 from .._core.threads import map_threads
-from .._core.warnings import InputWarning, warn
+from .._core.warnings import InputWarning
 from ..operators import NonuniformFourier, Operator
 from ..operators._internal import sample_density
 from ..solvers._internal import conjugate_gradients
@@ -67,7 +68,7 @@ class Trajectory:
     def problem(self, maps: Array | None) -> tuple[Operator, Array, Callable[[Array], Array]]:
         """The operator, its data, and a way from such data to the image of each coil."""
         A = NonuniformFourier(self.shape, self.coordinates, coil_maps=maps, tol=_TOLERANCE)
-        # The crowded samples have little noise between them, but all the error of the maps.
+        # Crowded samples average their noise away, but not the error of the maps.
         density = sample_density(self.shape, self.coordinates, _DENSITY_ROUNDS)
         B = Compensated(A, np.minimum(float(np.quantile(density, 0.25)) / density, 1))
         y = (B.roots * self.samples).reshape(A.out_shape)
@@ -126,9 +127,12 @@ def _checked_shape(shape: ShapeLike | None, reaches: Array) -> Shape:
             "from -n / 2 to n / 2 along an axis of n pixels"
         )
     if np.any(reaches > 0.55 * np.array(sides) + 1):
-        warn(
+        report(
+            "coordinates",
             f"coordinates reach {reaches.round(1).tolist()}, and an image of shape {sides} holds "
-            "half its sides, so samples beyond that are left out: is the order of axes the same?",
-            InputWarning,
+            "half its sides",
+            "samples beyond that are left out",
+            advice="is the order of axes the same?",
+            warning=InputWarning,
         )
     return sides

@@ -32,12 +32,13 @@ from .surroundings import (
 Fit = Callable[[DataTerm], Array]
 
 _WIDE = 17  # samples on a side, within which the largest outlier goes first
-_PEAK, _WORST = 0.3, 0.35  # of the largest residual there, and of the largest error of prediction
+_PEAK = 0.3  # a sample is suspect from this share of the largest residual in that square
+_WORST = 0.35  # and at fault from this share of the largest error of prediction there
 _DETAIL, _LINEAR_DETAIL = 0.2, 0.6  # of the contrast nearby, what a fit may leave of real detail
 _FAINT = 0.05  # of a picture's range: a blur may leave so much of a texture that is too fine to fit
 _LEFT = 0.55  # of a feature's height, what the fit to all the data must fail to explain
 _FADED = 0.55  # of the limit, for a sample that touches an outlier
-_GLOW = 1e-3
+_GLOW = 1e-3  # the least share of a saturated source's light that counts as its glow
 _MOST_PASSES = 4
 _MEETING = 0.2  # of the rays through a point
 
@@ -51,7 +52,7 @@ def screened(term: DataTerm, *, is_trial: bool = False) -> DataTerm:
         return term
     fits: list[Fit] = [robust_fit if term.is_blur else free_fit]
     if not (term.is_blur or (term.makes_images and not is_trial)):
-        # A fit that bends toward a huge one spoils all the others.
+        # A fit that bends toward a huge outlier hides the others, so a stiff one comes first.
         fits = [stiff_fit, sparse_fit if term.solver.has_orthogonal_rows else free_fit]
     while fits:
         found, unit = _unexplained(term, fits[0]), term.units.unit
@@ -108,9 +109,7 @@ def _misfits(term: DataTerm, fitted: Fit) -> tuple[Array, Array]:
     if term.makes_images and np.any(misfits > limits):
         detail = (_DETAIL if term.is_blur else _LINEAR_DETAIL) * contrasts_near(term) * precisions
         limits = np.maximum(limits * (2 if fitted is free_fit else 1), detail)
-    if (
-        term.saturated is not None
-    ):  # nothing can explain the glow around light that was not measured
+    if term.saturated is not None:  # no fit explains the glow around light that was not measured
         glow = term.A._forward(term.A._adjoint(term.saturated.astype(np.float32)))
         limits = np.where(glow > _GLOW * term.gain**2, np.inf, limits)
     return misfits, limits

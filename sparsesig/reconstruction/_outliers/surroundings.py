@@ -14,12 +14,14 @@ SIGNIFICANT = 5.0  # in deviations of the residuals nearby
 NEAR = 5  # samples on a side
 _RECURRING = 2.2  # times the residual that half of the cells reach
 _LONG_TAIL = 1.4  # a margin for spectra
-_RESOLUTION = {True: 1e-3, False: 4e-6}  # of a fit to a picture or to other data, over its spread
+_RESOLUTION = {True: 1e-3, False: 4e-6}  # the least error that counts, in a picture or not
 _CELL = {1: 64, 2: 8}  # by the number of axes
 _MOST_IN_CELL = 3
-# A PSF's bend over its height, its share of the light above half that height, and the height.
+# A sharp core in a haze: the least share of its peak that stands over the neighbours' mean, and the
+# most of the light that lies above half the peak, and in the peak itself.
 _SHARP_CORE, _FAINT_CORE, _HAZE = 0.4, 0.15, 0.03
-_BEND, _OVER_PSF = 0.3, 1.2  # of the contrast, as at a line two samples wide; and of a point's
+_BEND = 0.3  # a suspect's height over its neighbours, as a share of the contrast nearby
+_OVER_PSF = 1.2  # and as a multiple of what the PSF's own peak has
 
 
 def plane_axes(values: Array) -> list[int]:
@@ -66,10 +68,7 @@ def usual_limits(errors: Array, term: DataTerm) -> Array:
         limits = _LONG_TAIL * maximum_filter(sizes, 3, axes=axes)
     for axis in axes:
         limits = limits.repeat(side, axis)
-    return np.maximum(
-        limits[tuple(map(slice, errors.shape))],
-        _RESOLUTION[term.makes_images],
-    )
+    return np.maximum(limits[*map(slice, errors.shape)], _RESOLUTION[term.makes_images])
 
 
 def shows_nothing(term: DataTerm) -> bool:

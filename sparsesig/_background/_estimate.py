@@ -71,7 +71,7 @@ def background_width(data: Array, *, sign: int = 1, weights: Array | None = None
         finer, cells = background, _Cells(values, trust, width / np.array(factors), sign)
         background = cells.background(finer, _ROUNDS_AT_A_STEP)
         if finer is not None:
-            # Two polynomials may agree by chance, so they answer for the step before as well.
+            # The stiffest fits may agree by chance, so they inherit half the previous change.
             inherited = change / 2 if width >= widest / 2 else 0
             change = max(abs(finer - background)[is_known].mean(), inherited)
             doubts.append(_doubt((values - background)[is_known], change, sign))

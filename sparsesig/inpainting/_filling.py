@@ -1,7 +1,4 @@
-"""Inpainting with everything settled: tiles that follow the damage, and wide holes first.
-
-The constants are judgements, and no script stands behind them.
-"""
+"""Inpainting with everything settled: tiles that follow the damage, and wide holes first."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -146,7 +143,7 @@ def _continued(image: Array, marks: Array) -> Array:
     """The filler, carried on through the gaps that it encloses; and NaN elsewhere."""
     result, known = np.where(marks, image, np.nan), ~np.isnan(image)
     scene = image[known & ~marks]
-    # Unlike a shade, a mark such as -9999 is never what was lost.
+    # A gap may hide padding of a plausible shade, but is never filled with a mark like -9999.
     if (
         not marks.any()
         or not (marks := marks & (abs(image / 2 - scene.mean() / 2) < 2 * np.ptp(scene))).any()

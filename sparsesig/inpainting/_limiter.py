@@ -23,6 +23,7 @@ _SHAPES = (0.0, False), (0.4, False), (0.6, False), (0.75, False), (0.0, True)
 _BENDS = np.tanh([*np.arange(0.3, 2.7, 0.15), 3, 3.5, 4, 5])  # that reach over the ceiling
 _REACH, _FRAME, _MOST_FRAMES = 2, 256, 32
 _LEAST_GAIN, _LEAST_TOTAL = 0.015, 8.0  # in log-likelihood, for each sample and for all
+_TIE = 1.5  # in log-likelihood
 _CROWDED = 1.25
 _FASTEST = 0.6  # radians between the samples that predict each other
 _EXACT = 1e-8  # a variance, relative to the reach, below which all predictions are as good
@@ -81,7 +82,9 @@ def likeliest_curve(line: Array, low: float, high: float) -> Curve:
     gains = np.sum([_gains(line, bounds, curves, lag, least) for lag in lags[-3:]], axis=0)
     if not gains.max() > 0:
         return Curve()
-    best = curves[gains.argmax()]
+    # Too high a ceiling can do harm, and too low a one cannot.
+    likely = [c for c, gain in zip(curves, gains, strict=True) if gain > gains.max() - _TIE]
+    best = min(likely, key=lambda curve: curve.ceiling)
     return Curve(centre, reach * best.knee, reach * best.ceiling, best.is_sine)
 
 

@@ -39,9 +39,9 @@ def rounds(code: Code, screen: Screen, rng: np.random.Generator) -> Iterator[Cod
         _replace(trial, _least_useful(code, failures), rng)
         for _ in itertools.islice(_settling(trial, 0), _TRIAL_ROUNDS):
             yield code
-        gain = code.objective - trial.objective
-        failures = 0 if gain > _WORTHWHILE * _scale(code) else failures + 1
-        code = trial if gain > 0 else code
+        # A slight gain is no evidence: the old atoms may have had further to go.
+        is_better = code.objective - trial.objective > _WORTHWHILE * _scale(code)
+        code, failures = (trial, 0) if is_better else (code, failures + 1)
     _centre(code)
     yield from _settling(code, _SETTLED / 10)
 

@@ -94,7 +94,8 @@ def _line_sizes(matrix: Array, axis: int) -> Array:
 
 
 def _limits(sizes: Array, rounding: float) -> Array:
-    """Beyond which a residual stands out. A line that did so as a whole could never be refitted."""
+    """Beyond which a residual stands out. They are higher in a badly fitted row or column, which
+    could never be refitted if all of it were left out."""
     scatter = max(1.48 * float(np.median(thinned(sizes, _SAMPLE))), rounding)
     by_row = known_medians(sizes[:, :: 1 + sizes.shape[1] // _LINE_SAMPLE])
     by_column = known_medians(sizes[:: 1 + len(sizes) // _LINE_SAMPLE].T)

@@ -23,10 +23,7 @@ from ..priors import DCT, Prior, Spectrogram
 from ._lowrank import low_rank_fit
 
 # In units of the amplitude of what oscillates.
-_FIRST_TV, _LATER_TV = (
-    2.0,
-    1.2,
-)  # the cartoon's penalty, before and after the waves have their share
+_FIRST_TV, _LATER_TV = 2.0, 1.2  # the cartoon's penalty, before and after the waves are fitted
 _EDGE = 0.5  # the step whose penalty is halved
 _FULL_TV, _LEAST_SHARE = 0.6, 0.2  # the local mean wave that gets all of that penalty; the least
 _WAVE_LEVEL = 0.55  # the amplitude from which on a frequency goes mostly to the waves

@@ -23,8 +23,8 @@ _LACK = 1.25  # a spread is read on the low side, and is itself uncertain
 _SKEWED = {1: 0.6, 2: 0.25, 3: 0.25}
 _DENSE_SKEW = 0.5  # of the densest crowd that can be resolved
 _SHARP = 0.12  # the least share of a crowd's response that is as sharp as an atom; 0.35 is usual
-_DESCENT = 40.0  # a crowd's highest response, over the level at which the search goes on
-_STEEPEST = 3.0  # by which that level may lie below the spread
+_DESCENT = 40.0  # in a crowd, the level is lowered to the highest response over this
+_STEEPEST = 3.0  # but to no less than the measured spread over this
 _BAND, _BANDS = 72, 5  # nodes in 8 of Fourier's bins, and how many such bands give a level
 _CHANCE = 1.4  # by which a level of white noise passes the median
 

@@ -104,9 +104,7 @@ class Survey:
                     "fit_width needs one channel: fit it on their sum, and give that std"
                 )
             std = fitted_std(self._windows, model, self.settings)
-            fitted: Model = GaussianPSF(
-                model.shape, std, nonnegative=model.nonnegative, noise=model.noise
-            )
+            fitted: Model = model._with(std=std)
         else:
             assert isinstance(model, Lines)
             own, _, count = line_shapes(self._frames, model._with(half_width=None), self.settings)
@@ -160,7 +158,7 @@ class Survey:
             width=worst,
             misfit=misfit,
         )
-        # A Gaussian that is wider by a share leaves about as much, times this.
+        # A Gaussian whose width is off by a share leaves about that share unexplained.
         return max(misfit, min(float(np.linalg.norm(factors - 1)), 0.45))
 
 

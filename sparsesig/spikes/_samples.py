@@ -1,7 +1,4 @@
-"""What each sample is worth: whether it is a measurement at all, and how noisy.
-
-The constants are judgements, tried on simulated frames.
-"""
+"""What each sample is worth: whether it is a measurement at all, and how noisy."""
 
 import math
 from collections.abc import Sequence

@@ -98,9 +98,10 @@ def test_what_the_psf_cannot_express_gives_no_more_spikes(rng, kind):
     assert found.background.min() > frame.min() - 10
 
 
-def test_a_small_dense_frame_is_not_taken_for_clutter(rng):
-    model, places = GaussianPSF((32, 32), 1.2), rng.uniform(0, 31, (90, 2))
-    found = ss.find_spikes(rng.poisson(model(places, rng.uniform(1500, 3500, 90)) + 20), model)
+@pytest.mark.parametrize("count", [90, 115])
+def test_a_small_dense_frame_is_not_taken_for_clutter(rng, count):
+    model, places = GaussianPSF((32, 32), 1.2), rng.uniform(0, 31, (count, 2))
+    found = ss.find_spikes(rng.poisson(model(places, rng.uniform(1500, 3500, count)) + 20), model)
     assert f1(found, places) > 0.85
 
 

@@ -126,10 +126,10 @@ def find_bodies(
         rows = _chosen(outlines, evidence, rows, radii)
 
     shapes, scores = _relative(outlines, radii), _scores(outlines, evidence, radii)
-    # Only a neighbour excuses a gap in the edge.
+    # An object that touches no other must have an edge nearly all round.
     alone = rows[~overlapping(shapes.centres[rows], shapes.matrices[rows], _TOUCHING)]
     scores[alone] *= np.minimum(evidence.support[alone] / _CLEAR_SUPPORT, 1) ** 2
-    # Noise can have a high outline, but hardly a high response too.
+    # Noise can give an outline a high edge, but rarely a strong blob response as well.
     responses = np.max(
         [
             min(size, 1) ** (image.ndim / 2) * layer.at(outlines.centres[alone])
@@ -230,7 +230,7 @@ def _between(smooth: Coarse, outlines: Outlines, radii: Array) -> tuple[Array, A
     between, radii = _cells(smooth, outlines)[0] == 0, radii / factors
     between |= not between.any()
     background = estimate_background(values, _WIDEST * radii, sign=0, weights=between)
-    # The mean of the roots heeds few missed objects. For Gaussian noise its square is 0.68 levels.
+    # A few missed objects hardly move the mean root. For Gaussian noise its square is 0.68 sigma.
     roots = blurred(between * np.sqrt(np.abs(values - background)), 3 * radii)
     seen = blurred(1.0 * between, 3 * radii).values
     means = (roots.values + 0.01 * roots.values.mean()) / (seen + 0.01 * seen.mean())

@@ -76,7 +76,7 @@ class _Field:
             thresholds = above(objects, True)
             if np.mean((np.abs(thresholds - previous) > _SETTLED * previous)[usable]) < 0.2:
                 break
-        # A false object takes its neighbouring decoys along, so the tail grows as they are dropped.
+        # A false object hides the troughs beside it, so the tail grows as such ones are dropped.
         thresholds = self.floor
         for _ in range(_MOST_ROUNDS):
             thresholds = np.maximum(thresholds, above(objects, False))
@@ -129,11 +129,11 @@ def find_spots(
     variances[0] = variances[0] + added**2
     amplitudes = field.unit * objects.strengths / filters.gains[objects.atom_indices]
     fitted, fluxes = fitted_fluxes(patch, variances, atoms, *objects[:2], amplitudes, radii)
-    # So that equal objects score alike.
+    # Scores are relative to at most the typical threshold, so that equal objects score alike.
     thresholds = np.minimum(field.unit * thresholds, THRESHOLD * lam)
     scores = field.unit * objects.strengths / at(thresholds, objects.positions)
     rows = field.rows(objects, scores, fluxes)
-    # Blends trade light.
+    # The joint fit can move much light between blended spots, so it may change little.
     rows = rows._replace(amplitudes=np.clip(fitted, 0.8 * amplitudes, 1.25 * amplitudes))
     rows = with_wide_objects(joined(rows, groups), patch, variances[0], thresholds, filters)
     return Table(rows, lam, converged)

@@ -15,7 +15,7 @@ from .._scene import Patch
 from .._shapes import HALF_WIDTH, gaussians
 from .matched import Filters, Objects
 
-# Over the median spot's: far more if the user has said what the objects look like.
+# A wide object's least height, over the median spot's. It is far more if the user gave the atoms.
 _LEAST_HEIGHT = {"surveyed": 2.0, "given": 30.0}
 _WIDE_SIZE, _LEAST_WIDTH = 4.0, 1.6  # in radii of a spot
 _WIDE_SUPPORT = 0.7

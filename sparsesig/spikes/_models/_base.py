@@ -176,6 +176,10 @@ class Model(Recordable):
         """A built-in model with some of its arguments changed."""
         return self._from_record(self._record() | changes)
 
+    def _resized(self, shape: Shape) -> Self:
+        """The same PSF for frames of another shape."""
+        return self if shape == self.shape else self._with(shape=shape)
+
     def _phase(self, positions: Array) -> Array:
         """Turns the amplitudes of atoms into those that users see."""
         return np.ones(len(positions))

@@ -99,10 +99,7 @@ class GaussianPSF(Model):
         std = np.sqrt(np.maximum(factors**2 * (self.std**2 + 1 / 12) - 1 / 12, 0.3**2 + 1e-9))
         if np.ptp(std) < _ROUND * std.mean() and not np.ptp(self.std):
             std = std.mean()
-        return GaussianPSF(self.shape, std, nonnegative=self.nonnegative, noise=self.noise)
-
-    def _resized(self, shape: Shape) -> "GaussianPSF":
-        return GaussianPSF(shape, self.std, nonnegative=self.nonnegative, noise=self.noise)
+        return self._with(std=std)
 
 
 class MeasuredPSF(Model):
@@ -204,9 +201,6 @@ class MeasuredPSF(Model):
         """With the PSF as it was given, since scaling it twice would change its last bits."""
         options = {name: getattr(self, name) for name in ("oversampling", "nonnegative", "noise")}
         return {"shape": self.shape, "psf": self._given, **options}
-
-    def _resized(self, shape: Shape) -> "MeasuredPSF":
-        return self if shape == self.shape else self._with(shape=shape)
 
 
 PSF = GaussianPSF | MeasuredPSF

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..._core.arrays import Array
+from ..._core.imaging.gaps import interpolated
 
 _BLOCKS = 4, 8, 16, 32, 64, 128  # the samples that a jump may take
 _SIDE = 5  # steps from block to block, on each side
@@ -35,8 +36,7 @@ def _starts(record: Array, block: int) -> list[int]:
     span, seen = (2 * _SIDE + 2) * block, ~np.isnan(record)
     if len(record) <= span + block or not seen.any():
         return []
-    places = np.arange(len(record))
-    bridged = np.interp(places, places[seen], record[seen] - record[seen][0])
+    bridged = interpolated(record[None] - record[seen][0], ~seen[None])[0]
     sums = np.cumsum(np.pad([bridged, seen], [(0, 0), (1, 0)]), axis=1)
     means, shares = (sums[:, block:] - sums[:, :-block]) / block
     means[shares < 0.5] = np.nan

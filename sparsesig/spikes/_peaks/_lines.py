@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage, signal
 
 from ..._core.arrays import Array
+from ..._core.imaging.gaps import interpolated
 from ..._core.imaging.samples import rounding_step
 from .._clutter import clutter
 from .._models import Lines
@@ -219,11 +220,7 @@ def quiet_spread(response: Array) -> float:
 
 def bridged(channels: Array, seen: Array) -> Array:
     """With straight lines across the gaps, which then have no edges."""
-    values = np.where(seen, channels, 0)
-    for row, known in zip(values, np.broadcast_to(seen, values.shape), strict=True):
-        if known.any() and not known.all():
-            row[~known] = np.interp(np.flatnonzero(~known), np.flatnonzero(known), row[known])
-    return values
+    return interpolated(channels, ~np.broadcast_to(seen, channels.shape))
 
 
 def mexican_hat(half_width: float, size: int) -> Array:

@@ -18,7 +18,7 @@ from ._shapes import Shapes
 
 _RIDGE = 1e-11  # of an atom's energy, so that equal atoms have an answer
 _MOST_STEPS = 50
-_HOPE = 6.0  # times the next step's gain, which the rest may yet add up to
+_HOPE = 6.0  # all remaining steps are taken to gain at most this many times the next one
 _LEAST_DAMPING, _FIRST_DAMPING, _MOST_DAMPING = 1e-9, 1e-4, 1e6
 
 

@@ -22,12 +22,13 @@ from ._shapes import Candidates
 _FREEING = 1.3  # the price of a shape of its own, in peaks: a pair that fits as well is likelier
 # The shares of its price that a candidate must promise: alone, and beside a peak that hides it.
 _PROMISE, _HINT = 0.7, 0.3
-_SURE = 6.0  # times its price: what the errors say that a peak is worth, if no fit need confirm it
+_SURE = 6.0  # a peak whose squared significance is so many prices is kept without a trial
 _DISTINCT, _BESIDE = 1.8, 2.5  # in widths
-_FELT = 6.0  # the change in a peak's strength that those beyond its neighbours feel
+_FELT = 6.0  # if a peak's strength changes by this much, farther peaks are fitted again too
 _MOST_VISITS = 16
-_MOST_TRIALS, _DEEPEST_DEBT = 12, 7.0  # batches of peaks that do not pay, and their lack in prices
-_LOOKAHEAD, _SHORT = 6, 5000  # peaks, and the samples in which so few can hide each other
+# Peaks that do not pay are tried in so many batches, or until the cost has risen by so many prices.
+_MOST_TRIALS, _DEEPEST_DEBT = 12, 7.0
+_LOOKAHEAD, _SHORT = 6, 5000  # so many peaks are tried on trust, in records of up to this length
 _FINE, _ROUGH = 0.05, 0.3  # gains at which a fit stops
 
 

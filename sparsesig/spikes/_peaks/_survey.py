@@ -37,7 +37,8 @@ from ._pursuit import Pursuit
 _ROUNDS, _ROUNDS_FOR_NOISE = 7, 16
 _VOTES = 9  # peaks
 _STRETCH, _MOST_STRETCHES = 100, 3  # half widths on each side of a peak, and so many peaks
-# The misfit of a peak's own shape, past which it is two: alone, in the first fit, and among many.
+# A peak whose own shape leaves more than this share is taken for two: if it is the only one, in the
+# first fit, and if there are many.
 _LONE_MISFIT, _FIRST_MISFIT, _MOST_MISFIT = 0.014, 0.025, 0.04
 _LEAST_SPREADS = 0.6, 0.1, 0.2
 _STANDS_OUT = 5.0  # times the response's own spread

@@ -20,10 +20,8 @@ _UNITS = np.geomspace(0.4, 1.4, 25)  # a source's mean amplitude, over the media
 _SHAPES = np.geomspace(1, 400, 12)  # of its gamma distribution
 # How close two sources must be to stay one spike, in widths. An estimate, checked on simulations.
 _BLEND_RADIUS = 0.65
-_CHANCE, _CHAINED = (
-    0.08,
-    0.25,
-)  # how opposite two nearest neighbours are in a crowd, and on filaments
+# How far a spike's two nearest neighbours lie on opposite sides: in a crowd, and on filaments.
+_CHANCE, _CHAINED = 0.08, 0.25
 _MOST_ODDS = 0.6
 _UNLIKE = 0.03  # the share of spikes that are of any other brightness
 _SAMPLE = 400

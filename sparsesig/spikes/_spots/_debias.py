@@ -1,7 +1,4 @@
-"""Undo the penalty's shrinkage, and say how well each spike is known.
-
-The constants are judgements, tried on simulated frames.
-"""
+"""Undo the penalty's shrinkage, and say how well each spike is known."""
 
 import numpy as np
 
@@ -98,7 +95,7 @@ def _drop_needless(fit: SpikeFit, least: float, evidence: PairEvidence | None) -
     if evidence:
         totals = fit.amplitudes.copy()
         totals[spikes] += other
-        # Only a fair share of a blend is likely to be one of its sources.
+        # A spike that is far fainter than its partner is unlikely to be a source of a blend.
         totals[spikes[own < _FAIR * other]] = 0
         totals[partners < 0] = 0
         costs /= evidence.needed(totals)

@@ -1,7 +1,4 @@
-"""How much evidence it takes to call one bright spot two spikes, learnt from the frame itself.
-
-The constants are judgements, tried on simulated frames.
-"""
+"""How much evidence it takes to call one bright spot two spikes, learnt from the frame itself."""
 
 import math
 

@@ -1,6 +1,6 @@
 """Sliding Frank-Wolfe for the Beurling lasso, with many insertions in each pass.
 
-The constants are judgements. They set the time taken, and not what counts as a solution.
+The constants set the time taken, and not what counts as a solution.
 """
 
 import math

@@ -1,7 +1,4 @@
-"""Judging lone spots against the noise at their own place, which one penalty cannot do.
-
-The constants are judgements, tried on simulated frames.
-"""
+"""Judging lone spots against the noise at their own place, which one penalty cannot do."""
 
 import numpy as np
 

@@ -6,7 +6,7 @@ valleys that close spikes make, and the exact Hessian is the Gram matrix of atom
 the certificate's downward curvature over the amplitude. That is positive at the optimum, so
 dropping its negative part gives descent everywhere and keeps the quadratic convergence.
 
-The constants are judgements. They set the time taken, and not what counts as a solution.
+The constants set the time taken, and not what counts as a solution.
 """
 
 import math

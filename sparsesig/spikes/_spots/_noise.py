@@ -1,7 +1,4 @@
-"""What a spot must stand out from: the sensor's noise, the clutter and the model's misfit.
-
-The constants are judgements, tried on simulated frames.
-"""
+"""What a spot must stand out from: the sensor's noise, the clutter and the model's misfit."""
 
 import math
 from collections.abc import Callable
@@ -25,10 +22,11 @@ _TAILS, _UNKNOWN_COST = 2.0, 3.0
 _EXCESS = 1.5  # times what splines would explain of noise
 _MOST_DESCENTS, _LOOKAHEAD = 6, 4
 STRONG = 3.0  # the spread at which the residual's spectrum is more than that of the noise
-_LIKE_SPOTS, _EVERYWHERE = (0.7, 2.5), 0.55  # its mean and median sharpness over theirs
+# A crowd's residual is as sharp as the PSF: the range of that ratio's mean, and its least median.
+_LIKE_SPOTS, _EVERYWHERE = (0.7, 2.5), 0.55
 _OWN = 2.5  # in widths: what lies closer to a spike belongs to its spot
 _MISFIT_GAIN = 6.0  # what explaining a spot's misfit may gain: less than any spike must
-_MOST_MISFIT = 0.3  # past which a spot would not stand out from its own
+_MOST_MISFIT = 0.3  # beyond this share, a spot would drown in its own misfit
 
 
 def variance_in(problem: Problem, noise: NoiseModel) -> Callable[[Array], Array]:
@@ -86,7 +84,7 @@ def clutter_of(fit: SpikeFit, deviations: Array) -> tuple[Array, bool]:
         is_free &= ~ndimage.maximum_filter(problem.as_frame(marks), _sides(problem, _OWN))
     if spread.max() < CLEAN:
         return ones, not is_measurable(is_free, stds)
-    # The spread was read cautiously, and the background has taken a part of what it measures.
+    # The spread reads low: its estimate is robust, and the background has absorbed some clutter.
     cells = problem.n_observed * (problem.atom_norm / problem.atom_mass) ** 2
     lack = np.sqrt(np.mean(np.clip(scores / spread, -3, 3)[is_free] ** 2))
     lack /= math.sqrt(max(1 - problem.n_background / cells, 0.5))

@@ -1,7 +1,4 @@
-"""The peaks of the certificate: found on a grid, then climbed by Newton's method.
-
-The constants are judgements, tried on simulated frames.
-"""
+"""The peaks of the certificate: found on a grid, then climbed by Newton's method."""
 
 from typing import NamedTuple
 

@@ -4,7 +4,7 @@ Only spikes whose gradient is large move, with their neighbours, in small groups
 their own Newton step. Work so goes where the frame is hard, and grows linearly with its area.
 Groups are formed anew for each step, so no cut between two of them lasts.
 
-The constants are judgements. They set the time taken, and not what counts as a solution.
+The constants set the time taken, and not what counts as a solution.
 """
 
 import numpy as np

@@ -1,7 +1,4 @@
-"""What a first fit says of a few windows of spots: their noise, width and misfit.
-
-The constants are judgements, tried on simulated frames.
-"""
+"""What a first fit says of a few windows of spots: their noise, width and misfit."""
 
 import math
 from typing import NamedTuple

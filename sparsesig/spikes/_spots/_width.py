@@ -1,7 +1,4 @@
-"""How much wider or narrower the spots of a frame are than the model's.
-
-The constants are judgements, tried on simulated frames.
-"""
+"""How much wider or narrower the spots of a frame are than the model's."""
 
 import copy
 
@@ -33,7 +30,7 @@ def width_excess(fit: SpikeFit, lam: float, among: Array | None = None) -> Array
         return unknown
     faint = fit.amplitudes < np.sort(fit.amplitudes)[-3:][0] / 5
     if among is None and faint.mean() > 0.7:
-        # Hosts of faint spikes over a lowered background can make a spot look narrower.
+        # Many faint spikes over a lowered background can make a spot look narrower.
         fit = copy.deepcopy(fit, {id(problem): problem})
         fit.remove(np.flatnonzero(faint))
         fit.drop_dead()

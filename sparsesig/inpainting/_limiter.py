@@ -22,7 +22,9 @@ from .._core.arrays import Array
 _SHAPES = (0.0, False), (0.4, False), (0.6, False), (0.75, False), (0.0, True)
 _BENDS = np.tanh([*np.arange(0.3, 2.7, 0.15), 3, 3.5, 4, 5])  # that reach over the ceiling
 _REACH, _FRAME, _MOST_FRAMES = 2, 256, 32
-_LEAST_GAIN, _LEAST_TOTAL = 0.015, 8.0  # in log-likelihood, for each sample and for all
+# In log-likelihood: for each sample, by lag, and for all. Far samples predict less well, so chance
+# gains more there.
+_LEAST_GAINS, _LEAST_TOTAL = {1: 0.005, 2: 0.01, 4: 0.015, 8: 0.015}, 8.0
 _TIE = 1.5  # in log-likelihood
 _CROWDED = 1.25
 _FASTEST = 0.6  # radians between the samples that predict each other
@@ -74,12 +76,12 @@ def likeliest_curve(line: Array, low: float, high: float) -> Curve:
     ]
     # Next neighbours predict a slow signal however it is bent.
     pace = math.sqrt(np.nansum(np.diff(line) ** 2) / np.nansum(line**2))
-    lags = [lag for lag in (1, 2, 4, 8) if lag == 1 or lag * pace < _FASTEST]
+    lags = [lag for lag in _LEAST_GAINS if lag == 1 or lag * pace < _FASTEST]
     # Values that crowd toward a limit are a sign too, though a pure tone's do so as well.
     depths = np.fmin(line - bounds[0], bounds[1] - line)
     near, far = np.histogram(depths[depths > 0], [0, 0.1, 0.2])[0]
-    least = 0 if near > _CROWDED * far else _LEAST_GAIN
-    gains = np.sum([_gains(line, bounds, curves, lag, least) for lag in lags[-3:]], axis=0)
+    least = {lag: 0 if near > _CROWDED * far else _LEAST_GAINS[lag] for lag in lags[-3:]}
+    gains = np.sum([_gains(line, bounds, curves, *pair) for pair in least.items()], axis=0)
     if not gains.max() > 0:
         return Curve()
     # Too high a ceiling can do harm, and too low a one cannot.

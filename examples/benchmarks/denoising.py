@@ -76,5 +76,11 @@ def camera(cc15):
     real_noise("CC15", defaults(-1), shots, truths)
 
 
+def other_captures(pairs):
+    for kind in "phone", "oct", "widefield":
+        shots, truths = (array.astype(float) for array in np.load(pairs / f"{kind}.npz").values())
+        real_noise(kind, defaults(-1 if shots.ndim == 4 else None), shots, truths)
+
+
 if __name__ == "__main__":
-    main(__doc__, [methods, levels, colour, confocal, camera])
+    main(__doc__, [methods, levels, colour, confocal, camera, other_captures])

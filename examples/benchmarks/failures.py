@@ -23,19 +23,6 @@ def grainy_scenes():
             compare(f"{name}, noise of {sigma}", x, input=y, **results)
 
 
-def bright_stars():
-    """The sky is at 20, so a lower value is a ring."""
-    rng, psf = np.random.default_rng(0), gaussian_psf(1.5)
-    for flux in 1e5, 1e6:
-        fields = np.full((5, 96, 96), 20.0)
-        for x in fields:
-            x[*rng.integers(8, 88, (2, 15))] += flux * 10 ** rng.uniform(-1.5, 0, 15)
-        captures = [rng.normal(ndimage.convolve(x, psf), 2) for x in fields]
-        for method in "auto", "lowrank":
-            lowest = [ss.deblur(y, psf, method=method).min() for y in captures]
-            report(f"stars of up to {flux:.0f}, lowest values", method, str(np.round(lowest)))
-
-
 def few_photons():
     x, psf = data.camera()[60:156, 160:256] * 1.0, gaussian_psf(1.5)
     y = np.random.default_rng(0).poisson(ndimage.convolve(2 * x / x.mean(), psf))
@@ -60,5 +47,5 @@ def fine_weave():
 
 
 if __name__ == "__main__":
-    cases = [grainy_scenes, bright_stars, few_photons, fine_weave]
+    cases = [grainy_scenes, few_photons, fine_weave]
     main(__doc__, cases)

@@ -26,6 +26,7 @@ _NOISE_ALLOWED = 2.5  # times its variance
 _UNEXPLAINED = 0.2, 0.5
 _RINGING = 120.0, 300.0
 _RINGING_IF_SHARP = 12.0  # the same, on average over a place that a quick fit leaves unexplained
+_ILL_EXPLAINED = 1.1, 1.5  # residuals over those elsewhere, where that counts not at all, and twice
 _LEAST_PLACE = 6  # windows; a smaller place must ring as much in all as one of this size
 # In variances of the noise: data with less detail than the first is flat, and the second is where
 # ringing in flat data begins to give way, and where it has.
@@ -138,8 +139,15 @@ class Answer(_Residuals):
         if not (sharp := wide if unexplained is None else wide | unexplained).any():
             return None
         labels, least = ndimage.label(sharp)[0], _LEAST_PLACE * window
-        sizes, sums = (np.bincount(labels.ravel(), w) for w in (None, self._ringing.ravel()))
-        rings = sums > _RINGING_IF_SHARP * np.maximum(sizes, least)
+        errors = self.energy(self.frame.seen((self.term.y - self.fit) * self.term.known))
+        sizes, ringing, misfits = (
+            np.bincount(labels.ravel(), values)
+            for values in (None, self._ringing.ravel(), errors.ravel())
+        )
+        # Fine texture that the PSF did blur rings as much, but is explained as well as the rest.
+        usual = misfits[0] / sizes[0] if sizes[0] > least and misfits[0] else self.variance
+        doubts = np.interp(misfits / np.maximum(sizes, 1) / usual, _ILL_EXPLAINED, (0, 2))
+        rings = doubts * ringing > _RINGING_IF_SHARP * np.maximum(sizes, least)
         rings[labels[wide & (self._ringing > _RINGING[0])]] = True
         rings[0] = False
         return rings[labels] if rings.any() else None

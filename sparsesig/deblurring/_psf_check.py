@@ -27,12 +27,12 @@ from ._psf_error import DataSpectrum
 # By the number of axes: the share of slopes that may run against their edges. A signal's spectrum
 # is too free to be a witness, so its trial has to be the clearer.
 _USUAL_REVERSAL = {1: 0.03, 2: 0.022, 3: 0.022}
-_UNTRIED = 0.35  # times that, where a trial would mean nothing
+_UNTRIED = 0.55  # times that, where a trial would mean nothing
 _NO_DOUBT = -0.5
 _NARROWER = 0.87  # the rival that the spectrum is asked about
 # Its evidence for that rival, in nats, multiplies ringing by up to the first. Evidence against
 # divides it, but slowly at first, since a soft scene also speaks for a wider PSF.
-_MOST_SUSPICION, _NATS_FOR, _NATS_AGAINST = 4.5, 30.0, 60.0
+_MOST_SUSPICION, _NATS_FOR, _NATS_AGAINST = 2.7, 30.0, 60.0
 _TOLERABLE_MISFIT = {1: 1.0, 2: 0.06, 3: 3.0}  # the model of a spectrum fits volumes less well
 _NO_RIPPLES = 1.25  # the growth of the total variation; sharpening edges adds none
 _HIDDEN_NOISE = 4  # times the variance
@@ -141,6 +141,8 @@ def _tried(
         reversal, growth = _trial(image, psf, variance + allowance)
         ringing = reversal / _USUAL_REVERSAL[image.ndim]
         ripples = min(max(growth - _NO_RIPPLES, 0), 1) if scale == 1 else ripples
+        # Where the spectrum speaks for the PSF, ringing comes from noise that was read too low.
+        allowance += variance * float(np.clip(ringing - 1, 0, _HIDDEN_NOISE) * np.clip(-lean, 0, 1))
     harm = ringing * _MOST_SUSPICION**lean + misfit * ripples
     return _Trial(scale, math.log(max(harm, math.exp(_NO_DOUBT))), allowance, reversal, ripples)
 

@@ -195,3 +195,10 @@ def test_the_lines_of_a_sharp_subject_are_not_taken_for_defects():
     soft = rng.normal(ndimage.convolve(scene, disc_psf(3.5)), 1)
     y = np.where(np.hypot(rows - 50, columns - 60) < 30, rng.normal(scene, 1), soft)
     assert error(ss.deblur(y, disc_psf(3.5)), scene) < 0.6 * error(y, scene)
+
+
+def test_fine_texture_that_the_psf_did_blur_is_no_sharp_subject(rng):
+    rows, columns = np.indices((112, 112))
+    scene = 128 + 70 * np.sin(1.9 * columns + 0.3 * rows + 3 * np.sin(rows / 15)) * (rows > 50)
+    y = rng.normal(ndimage.convolve(scene, disc_psf(2.5)), 1.5)
+    assert error(ss.deblur(y, disc_psf(2.5)), scene) < 0.2 * error(y, scene)

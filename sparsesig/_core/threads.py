@@ -97,6 +97,7 @@ class _Team:
 
     def __init__(self, size: int) -> None:
         self.idle, self._lock = size - 1, threading.Lock()
+        self.backlog: _Loop | None = None  # for the next thread that falls idle
 
     def borrow(self) -> bool:
         with self._lock:
@@ -107,6 +108,11 @@ class _Team:
     def change(self, count: int) -> None:
         with self._lock:
             self.idle += count
+
+    def give_back(self, _: object) -> None:
+        self.change(1)
+        if (backlog := self.backlog) is not None:
+            backlog.recruit(working=0)
 
 
 def worker_count() -> int:
@@ -152,14 +158,18 @@ def map_threads(
 
 
 def begin_threads(
-    function: Callable[[Item], Output], items: Sequence[Item]
+    function: Callable[[Item], Output], items: Sequence[Item], *, is_urgent: bool = True
 ) -> Callable[[], list[Output]]:
     """Begin a `map_threads` on the idle workers, and return a function that completes it.
 
-    That must be called once, on this thread. Do both inside `as_one_team`.
+    That must be called once, on this thread. Do both inside `as_one_team`. If it is not urgent,
+    it leaves the workers to the next loop, and begins as that one runs out of work for them.
     """
     loop = _Loop(function, items, None, _MOST_THREADS)
-    loop.recruit(working=0)
+    if is_urgent:
+        loop.recruit(working=0)
+    else:
+        loop.team.backlog = loop
     return loop.run
 
 
@@ -171,17 +181,6 @@ def as_one_team() -> Iterator[None]:
         yield
     finally:
         _team.reset(token)
-
-
-@contextmanager
-def meanwhile(job: Callable[[], object] | None) -> Iterator[None]:
-    """Let an idle worker do `job` while the block runs. With none idle, it is left undone."""
-    with as_one_team():
-        finish = begin_threads(lambda job: job(), [job] if job and worker_count() > 1 else [])
-        try:
-            yield
-        finally:
-            finish()
 
 
 class _Loop:
@@ -198,27 +197,29 @@ class _Loop:
         self._results: list[Any] = [None] * len(items)
         self._waiting, self._at_once = list(reversed(range(len(items)))), at_once
         self._lock, self._helpers = threading.RLock(), list[Future[None]]()
-        self._team = _team.get() or _Team(worker_count())
+        self.team = _team.get() or _Team(worker_count())
         self._blas_limit = single_threaded_blas if _blas_is_limited.get() else nullcontext
 
     def run(self) -> list[Any]:
+        if self.team.backlog is self:
+            self.team.backlog = None
         try:
             self._work()
         finally:
-            self._team.change(1)  # while this thread waits, another may work in its place
+            self.team.change(1)  # while this thread waits, another may work in its place
             with ExitStack() as leaving:
-                leaving.callback(self._team.change, -1)
+                leaving.callback(self.team.change, -1)
                 for helper in self._helpers:
                     leaving.callback(_state.pool.withdraw, helper)
         return self._results
 
     def recruit(self, working: int) -> None:
         """Ask idle threads to help, if there is more to do than for the `working` callers."""
-        team, helpers = self._team, self._helpers
+        team, helpers = self.team, self._helpers
         with self._lock:
             while len(helpers) + working < min(len(self._waiting), self._at_once) and team.borrow():
                 helpers.append(_state.pool.offer(self._assist))
-                helpers[-1].add_done_callback(lambda _: team.change(1))
+                helpers[-1].add_done_callback(team.give_back)
 
     def _take(self) -> int | None:
         with self._lock:
@@ -226,7 +227,7 @@ class _Loop:
             return self._waiting.pop() if self._waiting else None
 
     def _work(self) -> None:
-        token = _team.set(self._team)
+        token = _team.set(self.team)
         try:
             while (index := self._take()) is not None:
                 self._results[index] = self._function(self._items[index])

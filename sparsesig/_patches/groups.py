@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,27 +72,23 @@ class Groups:
         turns: int = 1,
     ) -> None:
         self.search, self._shape = search, guide.shape[1:]
-        extent, step = np.array(search.extent), np.array(search.step)
-        before = phase % step
-        counts = -(-np.maximum(self._shape + before - search.patch, 0) // step) + 1
-        after = (counts - 1) * step + extent - before - self._shape
-        self._mirrored = list(zip(before.tolist(), after.tolist(), strict=True))
-        wanted = np.ones(counts, bool) if where is None else self._touching(where, counts)
-        blocks = _blocks(counts, search.group_size // tile_size)
-        blocks = [block for block in blocks if wanted[block].any()]
-        self._references = [(block, wanted[block]) for block in blocks]
-        self._tiles = [self._tile(block) for block in blocks]
+        before = tuple(phase % step for step in search.step)
+        grid = _grid(search, self._shape, before, search.group_size // tile_size)
+        self._mirrored, self._counts = grid.mirrored, grid.counts
+        wanted = np.ones(grid.counts, bool) if where is None else self._touching(where)
+        used = [i for i, block in enumerate(grid.blocks) if where is None or wanted[block].any()]
+        self._references = [(grid.blocks[i], wanted[grid.blocks[i]]) for i in used]
+        self._tiles = [grid.tiles[i] for i in used]
         self._groups: dict[int, Array] = {}
-        self._waiting = [range(turn, len(blocks), turns) for turn in reversed(range(turns))]
+        self._waiting = [range(turn, len(used), turns) for turn in reversed(range(turns))]
         self._every, self._turn = 1, 0
-        self._is_at_rim = [np.arange(n) % max(n - 1, 1) == 0 for n in counts]
         self._average = Averaging(self._tiles, self._shape)
         if turns == 1:
             self.match(guide)()
 
-    def match(self, guide: Array) -> Callable[[], object]:
+    def match(self, guide: Array, is_urgent: bool = True) -> Callable[[], object]:
         """Begin to match the tiles whose turn it is, and return the function that completes it."""
-        return begin_threads(partial(self._match, guide), self._waiting.pop())
+        return begin_threads(partial(self._match, guide), self._waiting.pop(), is_urgent=is_urgent)
 
     def thinned(self, every: int, turn: int) -> "Groups":
         """One group in `every`, on a slanted lattice that moves with `turn`."""
@@ -107,10 +103,11 @@ class Groups:
         turn = self._turn + sum(
             part.start * s for part, s in zip(block, _slant(self._every), strict=True)
         )
-        chosen = _lattice(wanted.shape, self._every, turn % self._every)
-        # No other reference covers the rim of the image, so those there never sit out.
-        rows, columns = (self._is_at_rim[axis][block[axis]] for axis in (1, 2))
-        return groups.compress((chosen | rows[:, None] | columns)[wanted], axis=0)
+        rims = tuple(
+            (part.start == 0, part.stop == n) for part, n in zip(block, self._counts, strict=True)
+        )
+        chosen = _lattice(wanted.shape, self._every, turn % self._every, rims)
+        return groups.compress(chosen[wanted], axis=0)
 
     def noise(
         self, group_filter: Callable[..., None], noisy: Array, pilot: Array | None, *settings: Any
@@ -133,22 +130,13 @@ class Groups:
             self._average(map_threads(partial(filtered, c), range(len(self._tiles))), out)
         return result
 
-    def _touching(self, where: Array, counts: Array) -> Array:
+    def _touching(self, where: Array) -> Array:
         touched = np.pad(where, self._mirrored)
         for axis, (size, step) in enumerate(zip(self.search.patch, self.search.step, strict=True)):
             lines = np.moveaxis(touched, axis, 0)
-            each = (lines[i::step][: counts[axis]] for i in range(size))
+            each = (lines[i::step][: self._counts[axis]] for i in range(size))
             touched = np.moveaxis(reduce(np.logical_or, each), 0, axis)
         return touched
-
-    def _tile(self, block: Box) -> Tile:
-        search = self.search
-        shape = _tile_geometry(search, tuple(part.stop - part.start for part in block))[0]
-        spans = zip(block, search.step, search.reach, self._mirrored, strict=True)
-        start = tuple(
-            part.start * step - reach - before for part, step, reach, (before, _) in spans
-        )
-        return Tile(start, shape, self._shape, self._mirrored)
 
     def _match(self, guide: Array, index: int) -> None:
         search, wanted = self.search, self._references[index][1]
@@ -162,6 +150,27 @@ class Groups:
         self._groups[index] = match_tile(
             part, corners, pixels, search.span, runs, handicaps, wanted, search.group_size
         )
+
+
+class _Grid(NamedTuple):
+    counts: Shape  # of references
+    mirrored: list[tuple[int, int]]  # the pixels that they reach before and after the image
+    blocks: list[Box]  # of references
+    tiles: list[Tile]  # the pixels that each block reads
+
+
+@lru_cache(maxsize=16)
+def _grid(search: Search, shape: Shape, before: Shape, group_size: int) -> _Grid:
+    step = np.array(search.step)
+    counts = -(-np.maximum(np.add(shape, before) - search.patch, 0) // step) + 1
+    after = (counts - 1) * step + search.extent - before - shape
+    mirrored = list(zip(before, after.tolist(), strict=True))
+    blocks, tiles = _blocks(counts, group_size), []
+    for block in blocks:
+        size = _tile_geometry(search, tuple(part.stop - part.start for part in block))[0]
+        start = [part.start for part in block] * step - search.reach - before
+        tiles.append(Tile(tuple(start.tolist()), size, shape, mirrored))
+    return _Grid(tuple(counts.tolist()), mirrored, blocks, tiles)
 
 
 def _blocks(counts: Array, group_size: int) -> list[Box]:
@@ -178,9 +187,13 @@ def _slant(every: int) -> Shape:
     return 1, 1, 1 if every < 5 else 2
 
 
-@lru_cache(maxsize=256)
-def _lattice(shape: Shape, every: int, turn: int) -> Array:
-    return np.asarray((np.tensordot(_slant(every), np.indices(shape), 1) + turn) % every == 0)
+@lru_cache(maxsize=1024)
+def _lattice(shape: Shape, every: int, turn: int, rims: tuple[tuple[bool, bool], ...]) -> Array:
+    """No other reference covers the rim of the image, so those there never sit out."""
+    chosen = np.asarray((np.tensordot(_slant(every), np.indices(shape), 1) + turn) % every == 0)
+    for axis in 1, 2:
+        chosen.swapaxes(0, axis)[np.compress(rims[axis], [0, -1])] = True
+    return chosen
 
 
 @lru_cache(maxsize=256)

@@ -118,7 +118,7 @@ class Deconvolution:
         if unsure is not None and unsure.all():
             return block.stack
         term, frame = self._term_with(block, y if unsure is None else _without(y, unsure), noise)
-        x = self.restore(term := self.restore.screened(term))
+        term, x = self.restore.screened_answer(term)
         if not self.checks_places:
             x = x[:, *frame.box] if unsure is None else np.where(unsure, y, x[:, *frame.box])
         else:

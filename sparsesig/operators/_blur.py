@@ -129,7 +129,9 @@ class Blur(Operator):
                 part = taps[..., start : start + periods * size]
                 wrapped[..., : part.shape[-1]] += part
             response = np.moveaxis(fft.fft(wrapped, overwrite_x=True)[..., :size], -1, axis)
-        return np.ascontiguousarray(np.abs(response) ** 2)
+        parts = np.ascontiguousarray(response)[..., None].view(float)
+        parts *= parts
+        return parts[..., 0] + parts[..., 1]
 
 
 def unit_psf(value: ArrayLike, ndim: int) -> Array:

@@ -19,6 +19,7 @@ from .._patches.shapes import as_volume, is_solid, without_thin_axes
 from ._base import Gaps, channel_means, in_noise_units
 
 _ROUNDS_PER_MATCHING = 3
+_EARLY_ROUNDS = 6
 _MOSAIC = 0.5  # the least share of samples that a mosaic lacks
 _FAINT = 0.25  # a channel's power of detail, relative to the strongest
 _WIDE_GAP = 4  # from here on, patches are larger
@@ -28,9 +29,12 @@ _NARROWEST_WINDOW, _WIDEST_WINDOW = 48, 320
 class GroupShrinkage:
     """For images and volumes."""
 
+    matches_ahead = False  # set it before the first round, and clear it only for the last
+
     def __init__(self, gaps: Gaps | None, fast: bool) -> None:
         self._round, self._where, self._is_wide, self._fast = 0, None, False, fast
         self._has_gaps, self._has_holes = gaps is not None, False
+        self._period = _ROUNDS_PER_MATCHING
         self._next: Groups | None = None
         self._unfinished: list[Callable[[], object]] = []
         if gaps is not None:
@@ -42,34 +46,36 @@ class GroupShrinkage:
 
     def __call__(self, stack: Array, level: float) -> Array:
         noisy = as_volume(without_thin_axes(in_noise_units(stack - channel_means(stack), level)))
-        is_due = self._round % _ROUNDS_PER_MATCHING == 0
+        is_due = self._round % self._period == 0
         if is_due:
             self._basis = channel_basis(noisy)
         mixed = mix_channels(self._basis, noisy)
         self.finish_matching()
         if is_due:
             self._thinning = self._thinning_of(mixed, self._search(noisy.shape[1:]))
+            if self.matches_ahead and not self._has_gaps and self._thinning.tolist() == [2]:
+                # For a blurred grey picture, fresher groups gain what fewer of them lose at first.
+                self._period, self._thinning = 2, self._thinning + (self._round < _EARLY_ROUNDS)
             self._groups = self._next or self._matched(mixed[:2], self._round, turns=1)
             self._next = None
         self._round += 1
+        # With one channel, workers go straight on from their last groups to the matching.
+        if self.matches_ahead and len(mixed) == 1:
+            self._match_ahead(mixed, is_urgent=False)
         noise = np.empty_like(mixed)
         for every in set(self._thinning.tolist()):
             groups, chosen = self._groups.thinned(every, self._round), self._thinning == every
             noise[chosen] = low_rank_noise(groups, mixed[chosen], None, 1, steepening(1.5))
-        self._latest = mixed[:2], noise[:2]
+        if self.matches_ahead and len(mixed) > 1:
+            self._match_ahead(mixed[:2] - noise[:2], is_urgent=True)
         return stack - float(level) * mix_channels(self._basis.T, noise).reshape(stack.shape)
 
-    def match_ahead(self) -> None:
-        """Let idle workers seek a share of the next groups. Call it after all rounds or none.
-
-        That gives other cores work during the data step. The groups are older when they are used,
-        but come from a cleaner picture, and the two effects cancel.
-        """
-        shrunk = np.subtract(*self._latest)
+    def _match_ahead(self, stack: Array, is_urgent: bool) -> None:
+        """Let idle workers seek a share of the next groups, while this thread takes a data step."""
         if self._next is None:
-            first_round = self._round - 1 + _ROUNDS_PER_MATCHING
-            self._next = self._matched(shrunk, first_round, turns=_ROUNDS_PER_MATCHING)
-        self._unfinished.append(self._next.match(self._guide(shrunk)))
+            first_round = self._round - 1 + self._period
+            self._next = self._matched(stack, first_round, turns=self._period)
+        self._unfinished.append(self._next.match(self._guide(stack), is_urgent))
 
     def finish_matching(self) -> None:
         while self._unfinished:
@@ -79,7 +85,7 @@ class GroupShrinkage:
         return Groups(
             self._guide(stack) if turns == 1 else stack,
             self._search(stack.shape[1:]),
-            phase=first_round // _ROUNDS_PER_MATCHING,
+            phase=first_round // self._period,
             where=self._where,
             tile_size=3 if self._thinning.min() > 1 else 2,
             turns=turns,

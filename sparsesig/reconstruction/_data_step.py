@@ -34,7 +34,7 @@ class DataStep:
         self._normal = None if keeps_real else A._normal_spectrum()
         self._nearby = None if keeps_real else A._nearby_spectrum()
         self._last: Array | None = None
-        self._measured = measured
+        self._measured, self._factors = measured, (math.nan, np.ones(()))
 
     @cached_property
     def gain(self) -> float:
@@ -105,7 +105,9 @@ class DataStep:
         prior made it.
         """
         floor = max(shift, _PRECONDITIONER_FLOOR * self.gain**2)
-        factors = 1 / np.add(nearby.values, floor, dtype=real_dtype(residual))
+        if self._factors[0] != floor:
+            self._factors = floor, 1 / np.add(nearby.values, floor, dtype=real_dtype(residual))
+        factors = self._factors[1]
         inverse = partial(spectral_product, nearby, factors)
         if weights is None:
             return self._solve(

@@ -203,10 +203,10 @@ class DataTerm:
         """Reweighted L1 on the outliers: a squared error grows as its logarithm past a limit."""
         noise = self._parts * variances if self.sigma else np.ones(())
         squares = np.abs(errors) ** 2 / noise.astype(np.float32)
+        if self.sigma and squares.max() <= _OUTLYING**2:
+            return np.ones((), np.float32)
         usual = max(float(np.median(self._sampled(squares))) / 0.455, 1 if self.sigma else 1e-12)
         limit = _OUTLYING**2 * usual
-        if squares.max() <= limit:
-            return np.ones((), np.float32)
         return (limit / np.maximum(squares, limit)) ** 2
 
     def _variances(self, means: Array) -> Array:

@@ -1,5 +1,6 @@
 """The one driver: from a data term and a prior to the answer."""
 
+import copy
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from .._core.findings import report
 from .._core.methods import Step, papers_of
 from .._core.progress import progress_bar
 from .._core.tasks import settle
-from .._core.threads import as_one_team, meanwhile
+from .._core.threads import as_one_team, begin_threads, worker_count
 from .._core.vectors import norm
 from ..operators import Identity
 from ..priors import Prior
@@ -62,11 +63,27 @@ class Restoration:
         level = _NEGLIGIBLE_NOISE * float(np.nanstd(y, dtype=np.result_type(y, float)).real)
         return noise._replace(offset=np.asarray((level or 1) ** 2))
 
-    def screened(self, term: DataTerm) -> DataTerm:
-        """The term without its outliers. An idle worker fits the start, as there may be none."""
-        is_smooth = not isinstance(self.prior, priors.Points)
-        with meanwhile(lambda: is_smooth and not needs_gathering(term) and smooth_fit(term)):
-            return screened(term)
+    @as_one_team()
+    def screened_answer(self, term: DataTerm) -> tuple[DataTerm, Array]:
+        """The term without its outliers, and the answer to that.
+
+        As a rule there are none. So while an idle worker seeks them, the rounds go ahead.
+        """
+        is_plain = not (is_convex(self.prior) or self.progress or self.callback)
+        if worker_count() == 1 or not is_plain:
+            return (term := screened(term)), self(term)
+        twin, found = copy.copy(term), list[DataTerm]()
+        finish = begin_threads(lambda term: found.append(screened(term)), [twin])
+        try:
+            for latest in self._rounds(term, self.prior, None):  # noqa: B007
+                if found and found[0] is not twin:
+                    break
+        finally:
+            finish()
+        if found[0] is not twin:
+            return found[0], self(found[0])
+        term.robust = twin.robust
+        return term, term.answer(latest.estimate)
 
     def __call__(self, term: DataTerm, x0: Array | None = None) -> Array:
         """The answer, in the user's units as `x0` is."""
@@ -128,7 +145,7 @@ class Restoration:
             is_volume = term.layout.to_channels(start).ndim > 3
             return rounds(term, prior, start, WARM_LEVEL, waits=not is_volume)
         if start is None:
-            return rounds(term, prior, smooth_fit(term), FIRST_LEVEL)
+            return rounds(term, prior, smooth_fit(term, is_start=True), FIRST_LEVEL)
         return rounds(term, prior, start, WARM_LEVEL, haste=self.haste)
 
     @as_one_team()

@@ -58,10 +58,10 @@ class Alternation:
     def advance(self, level: float, noise: float, *, is_last: bool = False) -> None:
         """`noise` is that of the data, over the operator's gain."""
         term, previous = self._term, self.fitted
+        if isinstance(self._shrink, GroupShrinkage):
+            # Under other operators the picture changes too fast for groups that are matched early.
+            self._shrink.matches_ahead = bool(term.gaps or term.is_blur) and not is_last
         stack = self._shrink(term.layout.to_channels(self._lookahead), level)
-        # Under other operators the picture changes too fast for groups that were matched early.
-        if isinstance(self._shrink, GroupShrinkage) and (term.gaps or term.is_blur) and not is_last:
-            self._shrink.match_ahead()
         self.shrunk = bounded(term.layout.from_channels(stack), term)
         overshoot = self._acceleration * self._relaxation
         centre = extrapolate(self.shrunk, self._lookahead, 0 if is_last else 0.5 * overshoot)

@@ -18,6 +18,8 @@ from ._data_term import DataTerm
 _STIFFNESS = 0.01
 # Coarse to fine: a factor on the stiffness, and the most steps.
 _STAGES = [(8000, 4), (400, 4), (20, 6), (1, 20)]
+_STAGES_BEHIND_A_BLUR = [(8000, 2), (400, 2), (20, 3), (1, 3)]  # more gain nothing in the answer
+_NEARLY_ALL = 0.9
 _STEPS_IF_PRECONDITIONED = 6
 _TOLERANCE = 0.02
 _FREQUENCIES_PER_RING = 200
@@ -25,7 +27,7 @@ _WIDEST_GAP = {1: 80, 2: 6, 3: 6}  # that a prior bridges, by the number of spat
 _SMALLEST_HALVED = 40
 
 
-def smooth_fit(term: DataTerm, *, stiff: bool = False) -> Array:
+def smooth_fit(term: DataTerm, *, stiff: bool = False, is_start: bool = False) -> Array:
     """Least squares with a penalty on slope and curvature: a spline in tension."""
     if term.smooth is not None and not stiff:
         return term.smooth
@@ -71,6 +73,8 @@ def smooth_fit(term: DataTerm, *, stiff: bool = False) -> Array:
     spectrum, stages = None, _STAGES
     if not term.gaps and term.A._nearby_spectrum():  # the data step is the quicker way to detail
         stages = [*_STAGES[:-1], (1, _STEPS_IF_PRECONDITIONED)]
+    if is_start and term.is_blur and term.known.mean() > _NEARLY_ALL:
+        stages = _STAGES_BEHIND_A_BLUR
     if term.gaps:  # samples allow a better way, which also reaches into wide holes
         filled = interpolated(term.layout.to_channels(term.y), term.gaps.missing)
         extras = [(0, size - n) for size, n in zip(shape, unknown, strict=True)]

@@ -15,7 +15,6 @@ from sparsesig._core.threads import (
     as_one_team,
     begin_threads,
     map_threads,
-    meanwhile,
     single_threaded_blas,
     using_workers,
     worker_count,
@@ -168,8 +167,10 @@ def test_a_loop_that_was_begun_is_completed_in_order(workers):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_work_for_an_idle_worker_is_left_undone_without_one(workers):
-    done = []
-    with using_workers(workers), meanwhile(lambda: done.append(1)):
-        pass
-    assert len(done) == workers - 1
+def test_a_loop_that_is_not_urgent_waits_for_the_next(workers):
+    has_run, both = threading.Event(), threading.Barrier(workers)
+    with using_workers(workers), as_one_team():
+        finish = begin_threads(lambda n: has_run.set() or n, [7], is_urgent=False)
+        map_threads(lambda _: (has_run.is_set(), both.wait(30)), range(workers))
+        assert has_run.wait(30 * (workers - 1)) == (workers == 2)
+        assert finish() == [7]

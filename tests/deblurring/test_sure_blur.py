@@ -202,3 +202,10 @@ def test_fine_texture_that_the_psf_did_blur_is_no_sharp_subject(rng):
     scene = 128 + 70 * np.sin(1.9 * columns + 0.3 * rows + 3 * np.sin(rows / 15)) * (rows > 50)
     y = rng.normal(ndimage.convolve(scene, disc_psf(2.5)), 1.5)
     assert error(ss.deblur(y, disc_psf(2.5)), scene) < 0.2 * error(y, scene)
+
+
+@pytest.mark.parametrize("has_clump", [False, True])
+def test_rounds_that_go_ahead_of_the_search_give_the_same_bits(has_clump, rng):
+    y = rng.normal(ndimage.convolve(data.camera()[60:156, 160:256] * 1.0, disc_psf(2.5)), 2)
+    y[40:43, 50:53] += 300 * has_clump
+    np.testing.assert_array_equal(*(ss.deblur(y, disc_psf(2.5), workers=n) for n in (1, 3)))

@@ -168,7 +168,7 @@ def _grid(search: Search, shape: Shape, before: Shape, group_size: int) -> _Grid
     blocks, tiles = _blocks(counts, group_size), []
     for block in blocks:
         size = _tile_geometry(search, tuple(part.stop - part.start for part in block))[0]
-        start = [part.start for part in block] * step - search.reach - before
+        start = step * [part.start for part in block] - search.reach - before
         tiles.append(Tile(tuple(start.tolist()), size, shape, mirrored))
     return _Grid(tuple(counts.tolist()), mirrored, blocks, tiles)
 

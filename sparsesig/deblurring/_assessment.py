@@ -11,14 +11,14 @@ from .._core.channels import in_any_channel
 from .._core.findings import report
 from .._core.imaging.samples import rounding_step, thinned
 from .._core.warnings import ModelWarning
-from .._defects import without_filler
+from .._defects import outlying, without_filler
 from ..noise._internal import is_noiseless
 from ..reconstruction._internal import screened
 from ._deconvolution import Deconvolution
 from ._extremes import outshining
 from ._fallback import Frame, too_sharp
 from ._grid import shares_at
-from ._psf_check import Verdict, checked_psf
+from ._psf_check import Verdict, checked_psf, spectrum_vouches
 
 _CHECKED_SIDE = {1: 1 << 14, 2: 256, 3: 48}
 _MOST_DEFECTS, _MOST_SHARP = 0.08, 0.6  # of the samples; more mean that the PSF is wrong
@@ -51,20 +51,39 @@ def is_light(job: Deconvolution, data: Data) -> bool:
     return True
 
 
-def intact_part(job: Deconvolution, data: Data) -> Block:
-    """The part on which the PSF is checked, with NaN for its defects."""
+def detailed_part(job: Deconvolution, data: Data) -> Block:
+    """The part on which the PSF is checked, with NaN for its filler."""
     side = _CHECKED_SIDE[len(data.frame_shape)] // (2 if job.varies else 1)
     block = data.most_detailed_part(np.maximum(4 * np.array(job.psfs.shape[3:]), side))
     stack = without_filler(block.stack)
-    known = np.count_nonzero(~np.isnan(stack))
-    if count := int(np.count_nonzero(~np.isnan(block.stack)) - known):
+    if count := int(np.isnan(stack).sum() - np.isnan(block.stack).sum()):
         seen = f"{count} of the {stack.size} samples that were checked are filler"
         report("filler", seen, "filler counts as missing, and stays as it is", count=count)
     if (unsure := job.unsure(block)) is not None:
         stack = np.where(unsure, np.nan, stack)
-    if np.isnan(stack).all():
-        return block._replace(stack=stack)
-    term, frame = replace(job, boundary="unknown").term_of(block._replace(stack=stack))
+    return block._replace(stack=stack)
+
+
+def fits_plainly(job: Deconvolution, block: Block) -> bool:
+    """Whether one PSF fits the part as it is, which spares the search for defects in it."""
+    if (
+        job.psfs.shape[:3] != (1, 1, 1)
+        or np.isnan(block.stack).any()
+        or outlying(block.stack).any()
+    ):
+        return False
+    y, noise = job.measured(block)
+    variances, c = np.broadcast_to(noise.variance(y), y.shape), _most_detailed_channel(y)
+    if fits := spectrum_vouches(y[c], job.psfs[0, 0, 0], float(variances[c].mean())):
+        _report(Verdict(), job.model.sigma, 0.0)
+    return fits
+
+
+def without_defects(job: Deconvolution, block: Block) -> Block:
+    """With NaN for the outliers, and for the places that are too sharp."""
+    if not (known := np.count_nonzero(~np.isnan(stack := block.stack))):
+        return block
+    term, frame = replace(job, boundary="unknown").term_of(block)
     found = frame.seen((term := screened(term)).outliers)
     if 0 < (count := int(found.sum())) < _MOST_DEFECTS * known:
         seen = f"{count} of the {known} samples that were checked are too sharp for the PSF"
@@ -100,9 +119,7 @@ def checked(
         return job.psfs, 0.0
     variances = np.broadcast_to(noise.variance(np.nan_to_num(y)), y.shape)
     psfs = _narrowest_in(block, job.psfs)
-    # A shared PSF is checked on the channel with most detail. A flat one may have seen no lens.
-    spreads = [np.nanstd(channel) * np.mean(np.abs(np.diff(channel)) > 0) ** 2 for channel in y]
-    channels = range(len(y)) if len(psfs) > 1 else [int(np.argmax(spreads))]
+    channels = range(len(y)) if len(psfs) > 1 else [_most_detailed_channel(y)]
     verdicts, ratio = [], 0.0
     for c, psf in zip(channels, psfs, strict=True):
         variance = float(variances[c][known[c]].mean())
@@ -116,6 +133,11 @@ def checked(
         for row in job.psfs
     ]
     return np.array(mended), ratio * job.model.sigma**2
+
+
+def _most_detailed_channel(y: Array) -> int:
+    """One that is mostly flat, such as alpha, may have seen no lens."""
+    return int(np.argmax([np.nanstd(c) * np.mean(np.abs(np.diff(c)) > 0) ** 2 for c in y]))
 
 
 def _narrowest_in(block: Block, psfs: Array) -> Array:

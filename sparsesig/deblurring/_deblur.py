@@ -21,7 +21,14 @@ from ..noise._internal import is_noiseless, noise_in, noise_steps, planned_noise
 from ..priors import Points, Prior
 from ..priors._internal import PriorLike, chosen_prior, methods_of, planned_prior, prior_steps
 from ..reconstruction._internal import Restoration
-from ._assessment import checked, intact_part, is_light, least_variance
+from ._assessment import (
+    checked,
+    detailed_part,
+    fits_plainly,
+    is_light,
+    least_variance,
+    without_defects,
+)
 from ._blind import blur_of, estimate_psf
 from ._blurs import BOUNDARIES
 from ._deconvolution import Deconvolution, copied
@@ -227,7 +234,10 @@ class _Inspection:
             advice = "give a psf if it is blurred"
             report("psf", seen, "the image is unchanged", advice=advice, warning=ModelWarning)
         elif not is_noiseless(self.job.model):
-            part = intact_part(job := replace(self.job, psfs=psfs), self.data)
+            part = detailed_part(job := replace(self.job, psfs=psfs), self.data)
+            if job.is_checked and fits_plainly(job, part):
+                return psfs, 0.0
+            part = without_defects(job, part)
             if job.is_checked:
                 return checked(job, part, lambda e: isinstance(self.best_prior(psfs, e), Points))
         return psfs, 0.0

@@ -28,7 +28,7 @@ from ._psf_error import DataSpectrum
 # is too free to be a witness, so its trial has to be the clearer.
 _USUAL_REVERSAL = {1: 0.03, 2: 0.022, 3: 0.022}
 _UNTRIED = 0.55  # times that, where a trial would mean nothing
-_NO_DOUBT = -0.5
+_NO_DOUBT, _NO_EVIDENCE = -0.5, 0.25
 _NARROWER = 0.87  # the rival that the spectrum is asked about
 # Its evidence for that rival, in nats, multiplies ringing by up to the first. Evidence against
 # divides it, but slowly at first, since a soft scene also speaks for a wider PSF.
@@ -93,6 +93,22 @@ def checked_psf(
     return Verdict(best.scale, is_turned, best.variance + variance - stated, first.reversal)
 
 
+@single_threaded_blas()
+def spectrum_vouches(image: Array, psf: Array, variance: float) -> bool:
+    """Whether the spectrum alone shows that `checked_psf` would leave all as it is."""
+    spectrum = DataSpectrum(image)
+    return (
+        _nats_for_narrower(spectrum, psf, variance) < -_NATS_AGAINST
+        and (error := spectrum.error(psf, variance)).evidence < _NO_EVIDENCE
+        and _LOW_FLOOR <= error.floor < _CLEARLY_NOISIER
+        and not _is_turned(image, psf, variance)
+    )
+
+
+def _nats_for_narrower(spectrum: DataSpectrum, psf: Array, variance: float) -> float:
+    return spectrum.misfit(psf, variance) - spectrum.misfit(narrowed(psf, _NARROWER), variance)
+
+
 def _price(scale: float) -> float:
     return _PRICE * (1 - scale)
 
@@ -133,7 +149,7 @@ def _tried(
     allowance = error.variance
     if not allowance and error.floor < _LOW_FLOOR:  # which would hide a small error
         allowance = max(spectrum.error(psf, variance / _HIDDEN_NOISE).variance - variance, 0)
-    nats = spectrum.misfit(psf, variance) - spectrum.misfit(narrowed(psf, _NARROWER), variance)
+    nats = _nats_for_narrower(spectrum, psf, variance)
     lean = math.tanh(nats / _NATS_FOR) if nats > 0 else -((nats / _NATS_AGAINST) ** 2)
     misfit = error.misfit / _TOLERABLE_MISFIT[image.ndim]
     reversal, ringing = math.nan, _UNTRIED

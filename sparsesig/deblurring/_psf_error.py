@@ -33,6 +33,7 @@ class PsfError(NamedTuple):
     misfit: float = 0.0  # its energy over the PSF's, times the evidence for it per frequency
     variance: float = 0.0  # of the white noise that stands for it
     floor: float = 1.0  # the white noise in the spectrum, over the variance that was stated
+    evidence: float = 0.0  # for an error, over what it takes to allow for one
 
 
 class _Spectra(NamedTuple):
@@ -144,13 +145,15 @@ def _error(spectra: _Spectra, psf: Array, variance: float) -> PsfError:
     starts = [_first_guess(spectra, psf.ndim, error) for error in (energy / 10, 0.5)]
     inexact = best_fit(starts, is_exact=False)
     error, noise = np.exp(inexact.parameters[-2:]).tolist()
-    if error > _FAINTEST_ERROR * energy:
-        gain = best_fit([starts[0], inexact.parameters], is_exact=True).cost - inexact.cost
-        if gain > _LEAST_EVIDENCE + 4 / len(spectra.data):
-            error = max(error, _LEAST_ERROR * energy)
-            typical = error * float(np.median(inexact.scene)) * variance
-            return PsfError(gain * error / energy, _ALLOWANCE**2 * typical, noise / _GAUSSIAN_FLOOR)
-    return PsfError(floor=noise / _GAUSSIAN_FLOOR)
+    floor = noise / _GAUSSIAN_FLOOR
+    if error <= _FAINTEST_ERROR * energy:
+        return PsfError(floor=floor)
+    gain = best_fit([starts[0], inexact.parameters], is_exact=True).cost - inexact.cost
+    if (evidence := gain / (_LEAST_EVIDENCE + 4 / len(spectra.data))) <= 1:
+        return PsfError(floor=floor, evidence=evidence)
+    error = max(error, _LEAST_ERROR * energy)
+    typical = error * float(np.median(inexact.scene)) * variance
+    return PsfError(gain * error / energy, _ALLOWANCE**2 * typical, floor, evidence)
 
 
 def _first_guess(spectra: _Spectra, ndim: int, error: float) -> Array:

@@ -63,7 +63,7 @@ def constants():
         return np.hstack([scores(A, f) for A in operators().values() for f in (1, 0.6)])
 
     chosen = all_scores()
-    names = ["_LEAST_LEVEL", "_NOISE_LEVEL", "_COUPLING", "_STILL", "_SLACK", "_FEWEST_ROUNDS"]
+    names = ["_LEAST_LEVEL", "_NOISE_LEVEL", "_COUPLING", "STILL", "_SLACK", "_FEWEST_ROUNDS"]
     for module, name in [(_restoration, "FIRST_LEVEL"), *((_rounds, name) for name in names)]:
         for factor in 0.6, 1.6:
             with mock.patch.object(module, name, factor * getattr(module, name)):

@@ -63,9 +63,8 @@ def constants():
         return np.hstack([scores(A, f) for A in operators().values() for f in (1, 0.6)])
 
     chosen = all_scores()
-    names = ["_LEAST_LEVEL", "_NOISE_LEVEL", "_COUPLING", "_SLACK", "_FEWEST_ROUNDS"]
-    outer = [(_restoration, "FIRST_LEVEL"), (_restoration, "STILL")]
-    for module, name in outer + [(_rounds, name) for name in names]:
+    names = ["_LEAST_LEVEL", "_NOISE_LEVEL", "_COUPLING", "_STILL", "_SLACK", "_FEWEST_ROUNDS"]
+    for module, name in [(_restoration, "FIRST_LEVEL"), *((_rounds, name) for name in names)]:
         for factor in 0.6, 1.6:
             with mock.patch.object(module, name, factor * getattr(module, name)):
                 gains = all_scores() - chosen

@@ -19,6 +19,7 @@ from .._patches.shapes import as_volume, is_solid, without_thin_axes
 from ._base import Gaps, channel_means, in_noise_units
 
 _ROUNDS_PER_MATCHING = 3
+_EARLY_ROUNDS = 12
 _MOSAIC = 0.5  # the least share of samples that a mosaic lacks
 _FAINT = 0.25  # a channel's power of detail, relative to the strongest
 _WIDE_GAP = 4  # from here on, patches are larger
@@ -53,7 +54,8 @@ class GroupShrinkage:
         if is_due:
             self._thinning = self._thinning_of(mixed, self._search(noisy.shape[1:]))
             if self.matches_ahead and not self._has_gaps and self._thinning.tolist() == [2]:
-                self._period = 2  # fresher groups gain a little, and fit into a blur's data steps
+                # For a blurred grey picture, fresher groups gain what fewer of them lose at first.
+                self._period, self._thinning = 2, self._thinning + (self._round < _EARLY_ROUNDS)
             self._groups = self._next or self._matched(mixed[:2], self._round, turns=1)
             self._next = None
         self._round += 1

@@ -2,7 +2,6 @@
 
 import copy
 import logging
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,7 +25,7 @@ from ._convex import is_convex, minimise, penalty_weight
 from ._data_term import DataTerm
 from ._outliers import screened
 from ._richardson_lucy import needs_gathering, richardson_lucy
-from ._rounds import FIRST_LEVEL, STILL, STILL_BEHIND_A_BLUR, WARM_LEVEL, Round, rounds
+from ._rounds import FIRST_LEVEL, WARM_LEVEL, Round, rounds
 from ._sources import source_rounds
 from ._start import from_half_size, has_wide_hole, smooth_fit
 from ._uncertainty import EXACT, Uncertainty
@@ -144,12 +143,9 @@ class Restoration:
             # A volume never settles, as the prior goes on wearing down what the blur hides. On
             # simulations, waiting gained up to 1 dB in pictures, and nothing on average in volumes.
             is_volume = term.layout.to_channels(start).ndim > 3
-            return rounds(term, prior, start, WARM_LEVEL, still=math.inf if is_volume else STILL)
+            return rounds(term, prior, start, WARM_LEVEL, waits=not is_volume)
         if start is None:
-            start = smooth_fit(term, is_start=True)
-            is_picture = term.is_blur and term.layout.to_channels(start).ndim == 3
-            still = STILL_BEHIND_A_BLUR if is_picture else STILL
-            return rounds(term, prior, start, FIRST_LEVEL, still=still)
+            return rounds(term, prior, smooth_fit(term, is_start=True), FIRST_LEVEL)
         return rounds(term, prior, start, WARM_LEVEL, haste=self.haste)
 
     @as_one_team()

@@ -26,9 +26,7 @@ _COUPLING = 0.45  # the prior's weight in the data step, at a level equal to the
 _SHRUNK_SHARE = 0.8
 _SLACK = 0.06  # how exactly a data step is solved, relative to the level
 _FEWEST_ROUNDS = 14
-# The movement in a round, relative to the level, below which the level falls freely. Behind a blur,
-# waiting longer for a picture gains a fiftieth of a decibel.
-STILL, STILL_BEHIND_A_BLUR = 0.12, 0.18
+_STILL = 0.12  # movement in a round, relative to the level, below which the level falls freely
 _SLOWEST_FALL = 0.25
 _SWING = 0.7  # the share of one round's change that the next may take back
 _LAGS, _WIDE_LAGS = (1, 2, 5, 11), (23, 47, 97)  # no one period hides from them all
@@ -87,7 +85,7 @@ def rounds(
     start: Array,
     first_level: float,
     *,
-    still: float = STILL,
+    waits: bool = True,
     haste: float = 1.0,
 ) -> Iterator[Round]:
     """The level falls from the contrast to the noise, and waits while the image still moves.
@@ -122,7 +120,7 @@ def rounds(
             yield Round(estimate, movement, done)
             if done == 1:
                 return
-            pace = max((still / movement) ** 2, _SLOWEST_FALL) if movement > still else 1
+            pace = max((_STILL / max(movement, _STILL)) ** 2, _SLOWEST_FALL) if waits else 1
             done = min(done + 1.0001 * haste * pace / (_FEWEST_ROUNDS - 1), 1)
 
 

@@ -1,4 +1,4 @@
-"""The front door of demosaicing."""
+"""`demosaic`: a colour image from a Bayer mosaic."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The front door of enlarging."""
+"""`upscale`: enlarging by a whole factor."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The front door of deblurring."""
+"""`deblur`: its arguments and its decisions."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The front door of the search for defects."""
+"""`find_defects`: a mask of the samples that are no measurement."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial

@@ -1,4 +1,4 @@
-"""The front door of denoising."""
+"""`denoise`: its arguments and its decisions."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial

@@ -1,4 +1,4 @@
-"""The front door."""
+"""`detect`: its arguments and its decisions."""
 
 import math
 from collections.abc import Iterator, Mapping

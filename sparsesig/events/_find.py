@@ -1,4 +1,4 @@
-"""The front door of sparse deconvolution."""
+"""`find_events`: sparse deconvolution of a record."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The front door of declipping."""
+"""`declip`: its arguments and its decisions."""
 
 import math
 from collections.abc import Iterator, Mapping

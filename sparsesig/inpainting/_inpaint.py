@@ -1,4 +1,4 @@
-"""The front door of inpainting."""
+"""`inpaint`: its arguments and its decisions."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial

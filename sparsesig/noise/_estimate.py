@@ -1,4 +1,4 @@
-"""The front door of noise estimation."""
+"""`estimate_noise`, and the estimates that tasks ask for."""
 
 import logging
 

@@ -1,4 +1,4 @@
-"""The front door of convolutional dictionary learning."""
+"""`learn_conv_dictionary`: learning the patterns that recur in data."""
 
 import itertools
 import math

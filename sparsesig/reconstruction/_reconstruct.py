@@ -1,4 +1,4 @@
-"""The front door of reconstruction."""
+"""`reconstruct`: restoration through any operator."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace

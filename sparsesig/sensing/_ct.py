@@ -1,4 +1,4 @@
-"""The front door of computed tomography."""
+"""`reconstruct_ct`: slices from a sinogram."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The front door of separation."""
+"""`separate`: its arguments and its decisions."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence

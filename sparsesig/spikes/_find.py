@@ -1,4 +1,4 @@
-"""The front door: check the input, and report what was found."""
+"""`find_spikes`: check the input, and report what was found."""
 
 import logging
 from dataclasses import replace

@@ -156,7 +156,9 @@ class Answer(_Residuals):
         """Within the frame, and blended with the data `y`. The `unsure` places are given up."""
         term, frame, sharp = self.term, self.frame, self._sharp
         has_detail = (self.detail >= _FLAT * self.variance).astype(np.float32)
-        is_flat = smoothed(has_detail, [np.ones(7)] * has_detail.ndim) == 0
+        # A wide blur turns an edge into a ramp, so the data must be flat as far as the PSF reaches.
+        sides = 2 * np.ceil(np.maximum(1.5 * frame.widths, 3)).astype(int) + 1
+        is_flat = smoothed(has_detail, [*map(np.ones, sides)]) == 0
         distrust = np.zeros(frame.shape, np.float32) if unsure is None else unsure.astype("f4")
         for values, (low, high) in (
             (self.unexplained(), _UNEXPLAINED),

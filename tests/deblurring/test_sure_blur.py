@@ -209,3 +209,12 @@ def test_rounds_that_go_ahead_of_the_search_give_the_same_bits(has_clump, rng):
     y = rng.normal(ndimage.convolve(data.camera()[60:156, 160:256] * 1.0, disc_psf(2.5)), 2)
     y[40:43, 50:53] += 300 * has_clump
     np.testing.assert_array_equal(*(ss.deblur(y, disc_psf(2.5), workers=n) for n in (1, 3)))
+
+
+def test_the_ramps_of_a_long_blur_are_not_taken_for_flat_data(rng):
+    rows, columns = np.mgrid[-16:17, -16:17]
+    psf = np.exp(-((np.hypot(rows + 4, columns + 4) - 17) ** 2)) * (rows + columns > -6)
+    scene = data.coins()[:150, :200] * 1.0
+    y = rng.normal(ndimage.convolve(scene, psf / psf.sum()), 3)
+    checked, unchecked = (ss.deblur(y, psf, check_psf=c, method="fast") for c in (True, False))
+    assert error(checked, scene) < 1.03 * error(unchecked, scene)

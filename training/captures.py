@@ -12,7 +12,7 @@ from PIL import Image
 from scenes import log_uniform
 from scipy import ndimage, special
 
-PLAIN = 0.15  # the share of plain captures
+PLAIN = 0.3  # the share of plain captures
 
 
 class Capture(NamedTuple):
@@ -60,15 +60,17 @@ def level_map(side, scenes, rng):
 def sensed(scene, level, rng):
     """The noise, and whether it follows the brightness."""
     kind, white = rng.random(), rng.standard_normal(scene.shape, "f4")
-    if kind < 0.37:
+    if kind < 0.35:
         if rng.random() < 0.06:  # heavy tails
             white *= np.exp(rng.uniform(0.1, 0.4) * rng.standard_normal(scene.shape, "f4"))
         return level * white, False
-    if kind < 0.54:  # grain, or a slow amplifier
+    if kind < 0.56:  # grain, a scintillator, or a slow amplifier
         widths = log_uniform(rng, 0.4, 1.3) * rng.choice([1, 1, 1, 2]) * np.ones(2)
         widths[rng.integers(2)] *= rng.choice([1, 1, rng.random()])
         grain = blurred(white, widths)
-        return level * (grain / grain.std() + rng.choice([0, 0, 0, 0.15]) * white[:, ::-1]), False
+        grain = grain / grain.std() + rng.choice([0, 0, 0, 0.15]) * white[:, ::-1]
+        light = scene + rng.choice([2, 10, 40]) if (follows := kind > 0.48) else np.ones(1, "f4")
+        return level * grain * np.sqrt(light / light.mean()), follows
     light = scene + rng.choice([0.2, 5, 20]) - scene.min() * (rng.random() < 0.3)
     if kind < 0.88:
         gain, read = level**2 / light.mean(), level * rng.choice([0, 0.1, 0.3, 0.7])
@@ -187,10 +189,19 @@ def damaged(data, rng):
     return data
 
 
+def with_own_grain(scene, level, rng):
+    """As of paper, film or a deep sky, which a user may well want to keep."""
+    grain = blurred(rng.standard_normal(scene.shape[1:], "f4"), log_uniform(rng, 0.55, 1.5))
+    grain = grain + rng.choice([0, 0.15, 0.3]) * grain**2 / grain.std()
+    return (scene + grain * (min(level, 6) * log_uniform(rng, 0.6, 3) / grain.std())).clip(0)
+
+
 def plain_capture(scenes, side, channels, rng):
     """White noise or photons, and no software: whatever else looks like noise is the scene."""
-    scene, least = scenes.draw(side, channels)
-    level = log_uniform(rng, max(least, 0.5), 14)
+    scene, least = scenes.draw(side, channels, materials=0.4)
+    level = log_uniform(rng, min(max(least, 0.8), 4), 14)
+    if rng.random() < 0.15:
+        scene, least = with_own_grain(scene, level, rng), 1
     noise = level * rng.standard_normal(scene.shape, "f4")
     if follows := rng.random() < 0.3:
         noise *= np.sqrt((scene + 2) / (scene.mean() + 2))
@@ -215,10 +226,8 @@ def capture(scenes, side, channels, rng):
     tone = (rng.uniform(0.4, 0.8), log_uniform(rng, 1, 40)) if rng.random() < 0.1 else None
     if is_camera:
         tone, level = (rng.uniform(0.4, 0.6), log_uniform(rng, 1, 10)), max(level / 1.5, least)
-    if not is_camera and rng.random() < 0.1:  # the scene's own grain, as of paper or a deep sky
-        grain = blurred(rng.standard_normal(scene.shape[1:], "f4"), rng.uniform(0.55, 1.5))
-        grain = grain + rng.choice([0, 0.15, 0.3]) * grain**2 / grain.std()
-        scene = (scene + grain * (min(level, 8) * log_uniform(rng, 0.5, 3) / grain.std())).clip(0)
+    if not is_camera and rng.random() < 0.06:
+        scene = with_own_grain(scene, level, rng)
     scene = scene.astype("f4")
     if tone is not None:
         scene = untoned(scene, *tone)

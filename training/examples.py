@@ -1,6 +1,7 @@
 """Statistics of simulated data, each with the noise that is really in it."""
 
 import collections
+from functools import partial
 
 import captures
 import numpy as np
@@ -18,7 +19,7 @@ SIDES = {44: 0.12, 84: 0.3, 124: 0.3, 180: 0.28}
 FRAMES = {5: [32], 15: [32], 39: [32, 64, 128, 256, 512], 71: [32, 64, 128, 256, 512], 199: [512]}
 # How many frequencies each band has.
 WIDTHS = {"pictures": np.count_nonzero(pictures.BANDS, axis=0), "records": np.diff(records.EDGES)}
-SEEDS = {"pictures": 4, "records": 2}
+SEEDS = {"pictures": 5, "records": 2}
 _CLEAR = 0.13  # the deviation of a variance's logarithm from which it counts as varying
 
 
@@ -63,8 +64,8 @@ def _block_energies(windows):
     return np.mean(pictures.coefficients_in(windows.astype("f4")) ** 2, axis=1) @ pictures.BANDS
 
 
-def picture_examples(count, rng):
-    pool = scenes.Scenes(rng, max(count // 25, 20))
+def picture_examples(count, rng, cache):
+    pool = scenes.Scenes(rng, max(count // 25, 20), cache)
     for _ in range(count):
         side = int(rng.choice(list(SIDES), p=list(SIDES.values())))
         capture = captures.capture(pool, side, 3 if rng.random() < 0.14 else 1, rng)
@@ -110,7 +111,7 @@ def record_examples(count, rng):
 
 def simulate(kind, seed, cache, count=24000):
     """Write a file for each number of cells."""
-    draw = picture_examples if kind == "pictures" else record_examples
+    draw = partial(picture_examples, cache=cache) if kind == "pictures" else record_examples
     groups = collections.defaultdict(list)
     for drawn in draw(count, np.random.default_rng(seed)):
         drawn = {name: np.asarray(values, "f2") for name, values in drawn.items()}

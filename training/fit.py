@@ -1,11 +1,12 @@
 """Fit the map from statistics to noise, and write its table into the package.
 
     pip install -e ".[training]"
+    pip download --no-deps -d CACHE miniworld==2.1.0 robosuite==1.5.2
     python training/fit.py pictures CACHE
     python training/fit.py records CACHE
 
-Examples are simulated once, and kept in the folder CACHE. Delete it after changing a statistic or
-a simulator.
+Examples are simulated once, and kept in the folder CACHE. Delete its .npz files after changing a
+statistic or a simulator.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+import joblib
 import numpy as np
 import optax
 
@@ -114,7 +116,7 @@ def fit(kind, groups, weights, passes, rate, rng):
         grid = (1, 1, cells) if kind == "records" else (1, *[round(cells**0.5)] * 2)
         each = functools.partial(costs, weights | fixed, grid=grid, widths=widths)
         means = jax.vmap(each)(batch).mean(axis=0)
-        return means @ jnp.array([1, 0.5, 2.5, 0.4]), means
+        return means @ jnp.array([1, 1, 2.5, 0.4]), means
 
     @jax.jit
     def step(weights, state, batch, rate):
@@ -154,8 +156,8 @@ def main():
     parser.add_argument("--output", type=Path, help="by default, the package's own table")
     options, rng = parser.parse_args(), np.random.default_rng(0)
     if not any(options.cache.glob(f"{options.kind}_*.npz")):
-        for seed in range(examples.SEEDS[options.kind]):
-            examples.simulate(options.kind, seed, options.cache)
+        seeds, simulate = range(examples.SEEDS[options.kind]), joblib.delayed(examples.simulate)
+        joblib.Parallel(-1)(simulate(options.kind, seed, options.cache) for seed in seeds)
     groups = load(options.kind, options.cache)
     features = np.concatenate([g["features"][:300][g["usable"][:300] > 0] for g in groups])
     weights = first_weights(features.astype(float), len(examples.WIDTHS[options.kind]), rng)

@@ -1,8 +1,12 @@
 """Pictures without noise, from 0 to 255: freely licensed photographs, and synthetic scenes.
 
 The photographs are those that scikit-image and scikit-learn ship. Their camera, grass, gravel,
-brick and deep field are left out, so that tests and benchmarks can use them.
+brick and deep field are left out, so that tests and benchmarks can use them. The photographs of
+materials come from two wheels, and every fourth of those is left out likewise.
 """
+
+import zipfile
+from pathlib import PurePosixPath
 
 import numpy as np
 import skimage.data
@@ -39,6 +43,36 @@ def photographs():
             pads = [(0, 0), *((0, max(SIDE - n, 0)) for n in small.shape[1:])]
             found.append((np.pad(small, pads, "symmetric").clip(0, 255), least))
     return found
+
+
+def materials(folder):
+    """Felt, plaster, wood, stone and grass, from a folder's wheels: to fit on, and to leave out."""
+    found = []
+    for wheel in map(zipfile.ZipFile, sorted(folder.glob("*.whl"))):
+        for name in sorted(wheel.namelist()):
+            if PurePosixPath(name).match("textures/*.png"):
+                found.append(Image.open(wheel.open(name)).convert("RGB"))
+    if not found:
+        raise SystemExit(f"{folder} has no wheels with textures: see docs/noise.md")
+    found = [picture for picture in found if min(picture.size) >= SIDE - 1]
+    return [picture for at, picture in enumerate(found) if at % 4], found[::4]
+
+
+def material(pictures, rng):
+    """One of them, as another camera at another distance might have shown it."""
+    picture = pictures[rng.integers(len(pictures))]
+    span = round(min(SIDE * rng.choice([1, 1, log_uniform(rng, 0.7, 4)]), *picture.size))
+    left, top = (rng.integers(n - span + 1) for n in picture.size)
+    part = np.asarray(picture.crop((left, top, left + span, top + span)))
+    method = [Image.BOX, Image.LANCZOS, Image.BICUBIC][rng.integers(3)]
+    planes = np.array([resized(plane, SIDE / span, method) for plane in np.moveaxis(part, 2, 0)])
+    means = planes.mean(axis=(1, 2), keepdims=True)
+    detail = planes - means
+    if rng.random() < 0.25:
+        detail += rng.uniform(0.4, 1.5) * (detail - ndimage.gaussian_filter(detail, (0, 1, 1)))
+    contrast = min(log_uniform(rng, 12, 70) / (detail.std() + 1), 2 * span / SIDE)
+    scene = rng.uniform(60, 170) + (means - means.mean()) / 2 + contrast * detail
+    return scene.clip(0, 255).astype("f4"), contrast * (span < 1.5 * SIDE)
 
 
 def field(rng, response, side=SIDE):
@@ -190,10 +224,12 @@ def synthetic(rng):
 
 
 class Scenes:
-    def __init__(self, rng, count):
+    def __init__(self, rng, count, folder):
         self._rng, self._photographs = rng, photographs()
         self._coloured = [pair for pair in self._photographs if len(pair[0]) == 3]
         self._made = [synthetic(rng) for _ in range(count)]
+        fitted, _ = materials(folder)
+        self._materials = [material(fitted, rng) for _ in range(count // 2)]
         self._fields = [(fractal(rng, rng.uniform(1.8, 3))[None], 0) for _ in range(count // 10)]
 
     def smooth(self, side):
@@ -201,20 +237,24 @@ class Scenes:
         values = self._crop(self._fields, side)[0][0]
         return (values - values.mean()) / values.std()
 
-    def draw(self, side, channels):
-        """A scene, and the least noise that may be added to it."""
+    def draw(self, side, channels, materials=0.12):
+        """A scene, and the least noise that may be added to it. A share of them are materials."""
         rng = self._rng
-        scene, least = self._one(side, channels)
+        scene, least = self._one(side, channels, materials)
         while rng.random() < 0.25:  # a lawn under a sky
-            other, own = self._one(side, channels)
+            other, own = self._one(side, channels, materials)
             share = 0.5 + 0.5 * np.tanh((self.smooth(side) - rng.normal(0, 0.6)) * 10)
             scene, least = scene + share * (other - scene), max(least, own)
         return scene, least
 
-    def _one(self, side, channels):
+    def _one(self, side, channels, materials):
         rng = self._rng
         photos = self._coloured if channels == 3 else self._photographs
-        scene, least = self._crop(photos if rng.random() < 0.42 else self._made, side)
+        pool = photos if rng.random() < 0.42 else self._made
+        is_material = rng.random() < materials
+        scene, least = self._crop(self._materials if is_material else pool, side)
+        if is_material and rng.random() < 0.6:
+            scene = self._outdoors(scene)
         if len(scene) == 3:
             scene = scene[rng.permutation(3)] if rng.random() < 0.5 else scene
             grey = np.einsum("c,c...->...", rng.dirichlet([1, 2, 1]).astype("f4"), scene)[None]
@@ -228,6 +268,20 @@ class Scenes:
             contrast = log_uniform(rng, 0.15, 1.2)
             scene = contrast * scene + rng.random() ** 2 * 255 * (1 - contrast)
         return scene.clip(0, 255), least
+
+    def _outdoors(self, ground):
+        """Its detail fades with distance, the light is uneven, and poles stand on it."""
+        rng, side = self._rng, ground.shape[-1]
+        rows, columns = np.indices((side, side), "f4") - side / 2
+        nearness = rng.normal(0, 0.7) * rows / side + rng.uniform(0, 0.2) * self.smooth(side)
+        mean = ground.mean(axis=(1, 2), keepdims=True)
+        detail = (ground - mean) * np.exp(nearness) * log_uniform(rng, 0.4, 1)
+        scene = mean + detail + rng.uniform(0, 15) * self.smooth(side)
+        for angle in rng.uniform(0, np.pi, rng.integers(4)):
+            across = rows * np.cos(angle) + columns * np.sin(angle) - rng.normal(0, side / 4)
+            cover = (log_uniform(rng, 1.5, 8) - np.abs(across)).clip(0, 1)
+            scene = scene + cover * (rng.uniform(0, 255) + rng.normal(0, 4) * across - scene)
+        return scene.astype("f4")
 
     def _crop(self, pool, side):
         scene, least = pool[self._rng.integers(len(pool))]

@@ -112,7 +112,7 @@ def test_settings_are_estimated_once_and_seams_cost_nothing(rng, caplog, method)
     noisy, options = rng.normal(clean, 20).astype("f4"), {"method": method, "channel_axis": -1}
     with caplog.at_level(logging.INFO, "sparsesig"):
         result = np.asarray(ss.denoise(da.from_array(noisy, (32, 128, 1)), **options))
-    assert caplog.text.count("noise was measured") == caplog.text.count("prior=") == 1
+    assert caplog.text.count("noise was estimated") == caplog.text.count("prior=") == 1
     whole = ss.denoise(noisy, **options)
     for part in np.s_[:], np.s_[:, 126:130]:
         assert rms((result - clean)[part]) < 1.04 * rms((whole - clean)[part])
@@ -129,7 +129,7 @@ def test_a_huge_image_is_sampled_where_it_has_data(caplog):
     huge = da.map_blocks(block, chunks=((256,) * 40,) * 2, meta=np.empty((0, 0)))
     with caplog.at_level(logging.INFO, "sparsesig"):
         lazy = ss.denoise(huge, method="wavelet")
-    assert caplog.records[0].args[0].sigma == pytest.approx(7, rel=0.02)
+    assert float(caplog.text.split("sigma=")[1].split(",")[0]) == pytest.approx(7, rel=0.02)
     assert len(read) <= 96
     read.clear()
     assert lazy[:256, :256].std().compute() < 1
@@ -145,7 +145,7 @@ def test_deblurring_by_chunks(rng, caplog, boundary, method):
     blurred, options = rng.normal(blurred, 2), {"boundary": boundary, "method": method}
     with caplog.at_level(logging.INFO, "sparsesig"):
         result = ss.deblur(da.from_array(blurred, 128), psf, **options).compute()
-    assert (caplog.text.count("noise was measured"), caplog.text.count("so lam=")) == (
+    assert (caplog.text.count("noise was estimated"), caplog.text.count("so lam=")) == (
         1,
         method == "tv",
     )

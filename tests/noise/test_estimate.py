@@ -64,6 +64,14 @@ def test_a_clean_texture_hardly_changes(name):
     assert np.std(ss.denoise(texture, method="fast") - texture) < 0.05 * texture.std()
 
 
+@pytest.mark.parametrize("name", ["grass", "gravel", "brick"])
+@pytest.mark.parametrize("sharpening", [0, 1])
+def test_a_texture_under_faint_noise_is_made_no_worse(name, sharpening, rng):
+    texture = getattr(data, name)()[200:360, 200:360].astype(float)
+    texture += sharpening * (texture - ndimage.gaussian_filter(texture, 1))
+    assert np.std(ss.denoise(rng.normal(texture, 2)) - texture) < 2.2
+
+
 @pytest.mark.parametrize("exponent", [1.0, 1.5])
 def test_terrain_is_not_taken_for_correlated_noise(exponent, rng):
     frequencies = np.hypot.outer(fft.fftfreq(512), fft.rfftfreq(512)) + 1e-3

@@ -83,6 +83,8 @@ def channel_noise(
     if seen.is_clean:  # but for its rounding, which an inverse would amplify
         is_smooth = np.median(seen.cells.traits[usable, 1]) < 0.6
         return ChannelNoise(Curve(seen.cells.step**2 / 12 * (plain and is_smooth)))
+    if seen.is_picture and not (plain or seen.is_mixture):
+        spectrum = _as_far_as_sure(spectrum, seen.reading.odds[2])
     if seen.is_coloured and not seen.is_mixture and _may_be_the_scene(seen):
         coloured, spectrum = False, np.full(spectrum.shape, spectrum.min())
     if not coloured:
@@ -113,6 +115,12 @@ def channel_noise(
     curve = curve.times(math.exp(np.median(offsets)))
     has_map = mapped and local.std() > _LEAST_SPREAD
     return ChannelNoise(curve, intensity, colour, np.exp(local) if has_map else None)
+
+
+def _as_far_as_sure(spectrum: Array, odds: float) -> Array:
+    """What exceeds the finest band may be texture, so it counts only as far as is likely."""
+    doubt = (1 - math.tanh((odds - SURE) / 2)) / 2
+    return spectrum - doubt * np.maximum(spectrum - spectrum[-1, -1], 0)
 
 
 def _may_be_the_scene(seen: Measured) -> bool:

@@ -112,7 +112,8 @@ def test_settings_are_estimated_once_and_seams_cost_nothing(rng, caplog, method)
     noisy, options = rng.normal(clean, 20).astype("f4"), {"method": method, "channel_axis": -1}
     with caplog.at_level(logging.INFO, "sparsesig"):
         result = np.asarray(ss.denoise(da.from_array(noisy, (32, 128, 1)), **options))
-    assert caplog.text.count("noise was estimated") == caplog.text.count("prior=") == 1
+    assert caplog.text.count("noise was estimated") == 1
+    assert caplog.text.count("prior=") == (method != "auto")  # that one has nothing to fit
     whole = ss.denoise(noisy, **options)
     for part in np.s_[:], np.s_[:, 126:130]:
         assert rms((result - clean)[part]) < 1.04 * rms((whole - clean)[part])

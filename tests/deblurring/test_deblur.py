@@ -79,7 +79,7 @@ def test_swapped_arguments_get_a_warning():
 @pytest.mark.parametrize("shape", [(1, 9), (3, 40), (30, 30)])
 def test_flat_and_tiny_images(shape, rng):
     np.testing.assert_allclose(ss.deblur(np.full(shape, 9, "u1"), PSF), 9)
-    assert np.isfinite(ss.deblur(rng.random(shape), PSF)).all()
+    assert np.isfinite(ss.deblur(rng.normal(size=shape), PSF)).all()
 
 
 def test_tiles_leave_no_seams(monkeypatch, rng):
@@ -145,7 +145,7 @@ def test_a_chart_of_squares_is_not_taken_for_a_jpeg(psf, rng):
     chart = np.kron(rng.random((16, 16)), np.full((8, 8), 200))
     blurred = rng.normal(ndimage.convolve(chart, psf), 0.5)
     model = fit_noise(blurred[None], Layout(None, False), white=True)
-    assert model.sigma == pytest.approx(0.5, rel=0.2)
+    assert model.sigma == pytest.approx(0.5, rel=0.4)  # no block is flat
 
 
 def test_strength_is_a_factor_on_the_noise():

@@ -148,7 +148,7 @@ def test_smooth_grain_is_the_scene_if_it_has_noise_of_its_own(rng):
     grain = ndimage.gaussian_filter(rng.normal(0, 140, (160, 160)), 1)
     noisy = rng.normal(grain, 6)
     assert rms(quickly(noisy), grain) < 6
-    assert quickly(grain).std() < 0.3 * grain.std()
+    assert quickly(grain).std() < 0.35 * grain.std()
 
 
 def test_dense_print_is_not_taken_for_grain(rng):

@@ -42,9 +42,10 @@ def test_drawings_have_no_noise(image):
 
 
 def test_gain_and_negative_offset_are_fitted(rng):
-    model = ss.estimate_noise(rng.normal(3 * rng.poisson(PHOTO / 4) + 200, 2))
-    assert model.gain[0] == pytest.approx(3, rel=0.1)
-    assert model.offset[0] == pytest.approx(4 - 600, rel=0.1)
+    scene = ndimage.gaussian_filter(PHOTO, 0.8)  # without the photograph's own grain
+    model = ss.estimate_noise(rng.normal(3 * rng.poisson(scene / 4) + 200, 2))
+    assert model.gain[0] == pytest.approx(3, rel=0.06)
+    assert model.offset[0] == pytest.approx(4 - 600, rel=0.06)
 
 
 @pytest.mark.parametrize("gain", [0, 1])

@@ -19,7 +19,7 @@ SLOPE, STEPS = 3 * np.sin(T / 500), np.repeat([0, 4, -3, 2, 6], 400)
 TONES = np.sin(0.3 * T) + 0.5 * np.sin(0.83 * T)
 SPIKES = np.where(T % 190 == 90, RNG.choice([-5, 5], T.size), 0)
 PEAKS = 50 * ndimage.gaussian_filter1d(1.0 * (T % 190 == 90), 4)
-I, J = np.indices((48, 56))  # noqa: E741
+I, J = np.indices((64, 72))  # noqa: E741
 SHAPES, WEAVE = (
     3.0 * ((I - 22) ** 2 + (J - 20) ** 2 < 200) + 2 * (J > 42),
     np.sin(0.9 * I + 0.5 * J),

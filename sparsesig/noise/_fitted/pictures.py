@@ -40,6 +40,7 @@ def _averaging(labels: Array) -> Array:
 
 
 BANDS, _RINGS = _averaging(_BAND), _averaging(_RING)
+OUTER_RING = slice(28, 29)  # among the features
 # Among the features, the two energies of matched differences; and the frequencies in each.
 MATCHED = slice(45, 47)
 MATCHED_BANDS = _averaging(np.where(_IS_ODD | (_BAND == 0), -1, _DOWN + _ACROSS > 6))

@@ -10,6 +10,7 @@ from ..._core.arrays import Array
 _HELD_OUT_SHARE = 0.06
 _FEWEST_HELD_OUT = 40
 _PATIENCE = 4
+_MEDIAN_DEVIATE = 0.6745  # the median size of a standard normal variable
 
 
 class HeldOutNoise(NamedTuple):
@@ -36,7 +37,10 @@ def held_out_noise(residuals: Iterable[Array], known: Array, held: Array) -> Hel
         errors = np.abs(residual)
         outside, inside = _spread(errors[held]), _spread(errors[fitted])
         if outside < 0.98 * best.prediction_error:
-            best, since_best = HeldOutNoise((outside * inside) ** 0.5, outside), 0
+            # An error of prediction holds all the noise, and more where the scene is busy.
+            noisy = errors[held & (errors > 0)]
+            most = float(np.median(noisy)) / _MEDIAN_DEVIATE if noisy.size else 0.0
+            best, since_best = HeldOutNoise(min((outside * inside) ** 0.5, most), outside), 0
         elif (since_best := since_best + 1) == _PATIENCE:
             break
     return best

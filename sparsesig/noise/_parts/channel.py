@@ -8,7 +8,7 @@ import numpy as np
 from ..._core.arrays import Array, Shape
 from .._fitted.cells import Cells, Grid, Statistics
 from .._fitted.network import Reading, reading_of
-from .._fitted.pictures import BANDS, MATCHED, MATCHED_BANDS, picture_spectrum
+from .._fitted.pictures import BANDS, MATCHED, MATCHED_BANDS, OUTER_RING, picture_spectrum
 from .._fitted.records import EDGES, FLOORS, in_bands, record_spectrum
 from .curve import Curve, fit_curve
 
@@ -92,7 +92,7 @@ def channel_noise(
     levels = seen.reading.levels + math.log(_share_allowed(seen, spectrum) * spectrum.mean())
     colour = spectrum / spectrum.mean() if coloured and not plain else None
     if coloured and plain:
-        levels += math.log(_white_level(seen.spectrum, True) / seen.spectrum.mean())
+        levels += math.log(_white_level(spectrum, True) / spectrum.mean())
     means, intensity = seen.cells.means, float(np.median(seen.cells.means[usable]))
     curve, local = Curve(1.0), np.zeros(len(levels))
     if seen.follows_place:  # what either could explain goes to the map, which cannot extrapolate
@@ -176,6 +176,10 @@ def _share_allowed(seen: Measured, spectrum: Array) -> float:
     # Where the reading is far too low, as in a filter's stopband, a band bounds nothing.
     matters = assumed > 0.1 * assumed.mean()
     least = ratios.mean(axis=0)[matters].min() * (1.1 + 3 / math.sqrt(whole.sum()))
+    if seen.is_picture and seen.reading.odds[2] < -2 * SURE:  # surely white
+        finest = seen.found.energies(OUTER_RING)[whole, 0] / np.exp(seen.reading.levels[whole])
+        chance = 1 + 0.5 / math.sqrt(whole.sum())
+        least = min(least, np.minimum(finest / spectrum.mean(), 4).mean() * chance)
     return float(np.clip(least, 1e-12, 1))
 
 

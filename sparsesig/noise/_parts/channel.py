@@ -118,9 +118,12 @@ def channel_noise(
 
 
 def _as_far_as_sure(spectrum: Array, odds: float) -> Array:
-    """What exceeds the finest band may be texture, so it counts only as far as is likely."""
-    doubt = (1 - math.tanh((odds - SURE) / 2)) / 2
-    return spectrum - doubt * np.maximum(spectrum - spectrum[-1, -1], 0)
+    """What exceeds the finest band may be texture, so it counts only as far as is likely.
+
+    That reading needs white noise under the texture, so an empty band leaves little to doubt.
+    """
+    doubt, floor = (1 - math.tanh((odds - SURE) / 2)) / 2, spectrum[-1, -1]
+    return spectrum - doubt * np.clip(spectrum - floor, 0, 50 * floor)
 
 
 def _may_be_the_scene(seen: Measured) -> bool:
@@ -169,14 +172,16 @@ def _share_allowed(seen: Measured, spectrum: Array) -> float:
         held = seen.found.energies(slice(first, len(seen.reading.spectrum)))
         assumed = in_bands(np.repeat(spectrum, 2)[:-2])[first:]
     # Gaps and clipping hide noise.
-    whole = seen.found.usable & (seen.cells.traits[:, [0, 2, 3]].sum(axis=1) < 0.1)
+    hidden = seen.cells.traits[:, [0, 2, 3]].sum(axis=1)
+    whole = seen.found.usable & (hidden < 0.1)
     if not whole.any():
         return 1.0
     ratios = np.minimum(held[whole] / np.exp(seen.reading.levels[whole, None]) / assumed, 4)
     # Where the reading is far too low, as in a filter's stopband, a band bounds nothing.
     matters = assumed > 0.1 * assumed.mean()
     least = ratios.mean(axis=0)[matters].min() * (1.1 + 3 / math.sqrt(whole.sum()))
-    if seen.is_picture and seen.reading.odds[2] < -2 * SURE:  # surely white
+    is_white = seen.reading.odds[2] < -2 * SURE
+    if seen.is_picture and is_white and hidden[seen.found.usable].mean() < 0.01:
         finest = seen.found.energies(OUTER_RING)[whole, 0] / np.exp(seen.reading.levels[whole])
         chance = 1 + 0.5 / math.sqrt(whole.sum())
         least = min(least, np.minimum(finest / spectrum.mean(), 4).mean() * chance)

@@ -7,10 +7,9 @@ from ..._core.arrays import Array, Shape
 from ..._core.threads import worker_count
 from .._model import BLOCK
 
-# The share of the whitening, and the power of the correlation that raises the level. A camera's
-# colours have blotches wider than a block, which its spectrum cannot show, so they need more.
-_OF_GREY, _OF_COLOURS = (0.8, 0.08), (0.6, 0.16)
-_RAISE = 1.1
+# Chosen on camera shots and on the troubles of ``examples/benchmarks/robustness.py``.
+_WHITENING = 0.6
+_RAISE, _RAISE_EXPONENT = 1.1, 0.16
 
 
 def deviations_by_frequency(spectrum: Array, shape: Shape) -> Array:
@@ -39,9 +38,8 @@ def deviations_by_frequency(spectrum: Array, shape: Shape) -> Array:
 def _partly_whitened(spectrum: Array, low: Array, mean: Array) -> Array:
     """Logarithms of deviations."""
     excess = np.maximum(low / mean, 1)
-    share, power = _OF_COLOURS if np.any(spectrum != spectrum[0]) else _OF_GREY
-    raised = np.minimum(_RAISE, excess) * excess**power
-    return np.log(spectrum**share * low ** (1 - share) * raised**2) / 2
+    raised = np.minimum(_RAISE, excess) * excess**_RAISE_EXPONENT
+    return np.log(spectrum**_WHITENING * low ** (1 - _WHITENING) * raised**2) / 2
 
 
 def filtered(stack: Array, response: Array) -> Array:

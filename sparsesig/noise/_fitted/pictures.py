@@ -23,6 +23,7 @@ from .cells import (
 
 SIDE = 2 * BLOCK
 _STRIDE = 13  # odd, so that cells meet every phase of a mosaic or of a JPEG's grid
+_ENOUGH_CELLS, _PIXELS_PER_CELL = 361, 720
 _MOST_COMPARED = 1500  # blocks
 
 # A block's frequencies along each axis fall into five groups, and so into 25 bands.
@@ -47,6 +48,8 @@ MATCHED_BANDS = _averaging(np.where(_IS_ODD | (_BAND == 0), -1, _DOWN + _ACROSS 
 
 
 def picture_grid(shape: Shape, most: int = MOST_CELLS) -> Grid:
+    if shape[0] == 1:  # reading a small picture must cost little beside denoising it
+        most = min(most, max(_ENOUGH_CELLS, shape[1] * shape[2] // _PIXELS_PER_CELL))
     return grid_over(shape, (SIDE, SIDE), _STRIDE, most)
 
 

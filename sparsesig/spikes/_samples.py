@@ -7,6 +7,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from .._core.arrays import Array
+from .._core.imaging.samples import MEDIAN_SIZE
 from .._defects import outlying, without_filler
 from ..noise import NoiseModel
 from ..noise._internal import clipping_limits, variance_of
@@ -65,7 +66,7 @@ def without_defects(
 def far_from_fit(residual: Array, model: Model, floor: float) -> Array:
     """The samples of (channels, *shape) that are far larger than most, and than those near."""
     sizes = np.abs(residual).reshape(len(residual), -1)
-    bar = _FAR / (math.sqrt(math.log(4)) if residual.dtype.kind == "c" else 0.6745)
+    bar = _FAR / (math.sqrt(math.log(4)) if residual.dtype.kind == "c" else MEDIAN_SIZE)
     far = sizes > bar * max(np.median(sizes[sizes > 0]) if sizes.any() else 0.0, floor)
     if far.any():
         order = np.argsort(getattr(model, "times", np.arange(sizes.shape[1])), stable=True)

@@ -6,6 +6,8 @@ import numpy as np
 
 from ..arrays import Array
 
+MEDIAN_SIZE = 0.6745  # of a standard Gaussian variable
+
 
 def spread(size: int, most: int) -> Array:
     """At most `most` rising flat indices, evenly spread but jittered so as not to alias."""

@@ -15,6 +15,7 @@ from scipy import ndimage, special
 
 from ..arrays import Array
 from .coarse import Coarse, blurred
+from .samples import MEDIAN_SIZE
 
 # By the number of axes: the std of the near window in stds of the atom, and how many such windows
 # the wide one spans.
@@ -24,7 +25,6 @@ _LEAST_NEAR = 2.0  # samples
 _CORRELATION = 1.6  # the distance between independent responses, in stds of the atom
 _MISFIT = 0.1  # the share of a fitted object's response that counts as an error of the model
 _COVERED = 0.5  # where that error passes this share of the spread, a place is not empty
-_MEDIAN_SIZE = 0.6745  # of a standard Gaussian
 _ROUND = 3.3  # a decoy's squared depth over the mean square near it; a valley has about 2
 _TOO_DEEP = 0.85  # of a Gaussian threshold; noise puts two decoys past it in one array of twenty
 _EXPLAINED = 1.2  # the spread over the level of the model
@@ -72,7 +72,7 @@ def threshold_map(
     scores = np.where(is_empty, response / spread, 0).astype(np.float32)
     # The local spread is biased low on purpose. The whole array shows by how much.
     typical = np.median(np.abs(scores[is_empty])) if is_empty.any() else 0.0
-    scale = float(np.clip(typical / _MEDIAN_SIZE, 1, 1 + _error_of_spread(response.ndim)))
+    scale = float(np.clip(typical / MEDIAN_SIZE, 1, 1 + _error_of_spread(response.ndim)))
     # If the noise model explains the spread, shallow decoys are put down to Gaussian chance.
     too_deep = _TOO_DEEP * deviations if np.median(spread / noise) < _EXPLAINED else 0.0
     decoys = _depths(scores, stds)[int(false_alarms) :]

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..._core.arrays import Array
+from ..._core.imaging.samples import MEDIAN_SIZE
 from .._model import NoiseModel
 
-_MEDIAN_DEVIATE = 0.6745  # the median size of a standard normal variable
 _FOURTH = np.array([1, -4, 6, -4, 1]) / math.sqrt(70)
 _FEWEST_DIFFERENCES = 400
 _FEWEST_IN_BIN = 100
@@ -28,7 +28,7 @@ def first_difference_noise(images: Iterable[Array]) -> float:
     steps = np.minimum(sizes, 2 * sizes[sizes > 0].min(initial=sizes.max()))
     unit = steps.max() or 1.0
     least = unit * math.sqrt(np.mean((steps / unit) ** 2))
-    return float(max(np.median(sizes) / _MEDIAN_DEVIATE, least))
+    return float(max(np.median(sizes) / MEDIAN_SIZE, least))
 
 
 def fourth_difference_noise(frame: Array, spot: Array, *, counts: bool) -> float | None:
@@ -43,7 +43,7 @@ def fourth_difference_noise(frame: Array, spot: Array, *, counts: bool) -> float
         differences = differences / np.sqrt(_filtered(frame, _FOURTH**2) + 3 / 8)
     if np.count_nonzero(usable) < _FEWEST_DIFFERENCES:
         return None
-    level = float(np.median(np.abs(differences[usable]))) / _MEDIAN_DEVIATE
+    level = float(np.median(np.abs(differences[usable]))) / MEDIAN_SIZE
     leak = np.linalg.norm(_filtered(np.pad(spot, 4), _FOURTH)) / np.linalg.norm(spot)
     signal = np.nanstd(np.sqrt(frame) * 2 if counts else frame)
     return level if leak * signal < 0.4 * level else None
@@ -66,7 +66,7 @@ def shot_noise(images: Iterable[Array]) -> NoiseModel | None:
             ends.append(end)
     bins = list(map(slice, [0, *ends], ends))
     levels = np.array([np.median(means[part]) for part in bins])
-    variances = np.array([np.median(sizes[part]) / _MEDIAN_DEVIATE for part in bins]) ** 2
+    variances = np.array([np.median(sizes[part]) / MEDIAN_SIZE for part in bins]) ** 2
     # A median of n of these overlapping differences gives the variance to about 5 / sqrt(n).
     shares = 5 / np.sqrt(np.diff([0, *ends]))
     errors = shares * variances

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.arrays import Array
+from ..._core.imaging.samples import MEDIAN_SIZE
 
 _HELD_OUT_SHARE = 0.06
 _FEWEST_HELD_OUT = 40
 _PATIENCE = 4
-_MEDIAN_DEVIATE = 0.6745  # the median size of a standard normal variable
 
 
 class HeldOutNoise(NamedTuple):
@@ -39,7 +39,7 @@ def held_out_noise(residuals: Iterable[Array], known: Array, held: Array) -> Hel
         if outside < 0.98 * best.prediction_error:
             # An error of prediction holds all the noise, and more where the scene is busy.
             noisy = errors[held & (errors > 0)]
-            most = float(np.median(noisy)) / _MEDIAN_DEVIATE if noisy.size else 0.0
+            most = float(np.median(noisy)) / MEDIAN_SIZE if noisy.size else 0.0
             best, since_best = HeldOutNoise(min((outside * inside) ** 0.5, most), outside), 0
         elif (since_best := since_best + 1) == _PATIENCE:
             break

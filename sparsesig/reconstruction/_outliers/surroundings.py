@@ -6,7 +6,7 @@ The constants are judgements, tried on ``examples/benchmarks/defects.py``.
 import numpy as np
 
 from ..._core.arrays import Array
-from ..._core.imaging.samples import known_medians
+from ..._core.imaging.samples import MEDIAN_SIZE, known_medians
 from .._data_term import DataTerm
 from .robust_fit import point_response
 
@@ -58,7 +58,7 @@ def usual_limits(errors: Array, term: DataTerm) -> Array:
     cells = cells.transpose(*range(0, cells.ndim, 2), *range(1, cells.ndim, 2))
     cells = cells.reshape(*cells.shape[: errors.ndim], -1)
     ranked = -np.sort(np.nan_to_num(-cells))
-    levels = known_medians(cells) / 0.6745
+    levels = known_medians(cells) / MEDIAN_SIZE
     levels = np.fmax(levels, np.nanmedian(levels))
     if term.makes_images:  # its noise changes slowly, and a defect may fill a few cells
         sizes = np.maximum(SIGNIFICANT * levels, _RECURRING * ranked[..., 0])

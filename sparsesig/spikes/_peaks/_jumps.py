@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..._core.arrays import Array
 from ..._core.imaging.gaps import interpolated
+from ..._core.imaging.samples import MEDIAN_SIZE
 
 _BLOCKS = 4, 8, 16, 32, 64, 128  # the samples that a jump may take
 _SIDE = 5  # steps from block to block, on each side
@@ -46,7 +47,7 @@ def _starts(record: Array, block: int) -> list[int]:
     slope = steps.mean(axis=(0, 2))
     heights = np.abs(blocks[:, _SIDE + 2] - blocks[:, _SIDE] - 2 * slope)
     unevenness = np.abs(steps - slope[:, None]).max(axis=(0, 2))
-    noise = np.median(np.abs(np.diff(record[seen], 2))) / 0.6745 / 3**0.5
+    noise = np.median(np.abs(np.diff(record[seen], 2))) / MEDIAN_SIZE / 3**0.5
     is_jump = (unevenness < _STEADY * heights) & (heights > _CLEAR * noise / block**0.5)
     is_jump &= np.abs(np.subtract(*steps.mean(axis=2))) < _PARALLEL * heights
     is_jump &= heights > 1e-5 * np.ptp(bridged)

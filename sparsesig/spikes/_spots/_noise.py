@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage, signal
 
 from ..._core.arrays import Array
+from ..._core.imaging.samples import MEDIAN_SIZE
 from ..._core.imaging.significance import response_spread
 from ...noise import NoiseModel
 from .._clutter import CLEAN, caution, is_crowd, is_measurable
@@ -116,7 +117,7 @@ def _is_as_sharp_as_spots(fit: SpikeFit, deviations: Array, is_free: Array) -> b
 
 
 def _deviation(values: Array) -> float:
-    return float(np.median(np.abs(values - np.median(values)))) / 0.6745
+    return float(np.median(np.abs(values - np.median(values)))) / MEDIAN_SIZE
 
 
 def _response_between(fit: SpikeFit, is_free: Array) -> Array:
